@@ -1,0 +1,1 @@
+"""The checker: rebuilds an attempt from its raw inputs, and shares no code with the worker."""

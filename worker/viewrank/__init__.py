@@ -1,0 +1,3 @@
+"""The worker: runs a frozen ranking protocol under hard limits, and leaves all that a checker needs."""
+
+__version__ = "0.1.0"

@@ -1,0 +1,1 @@
+"""The four surveys: association, features and labels."""

@@ -1,0 +1,47 @@
+"""How many rows of each catalogue were lost, and where (A12)."""
+
+from viewrank.records import Record, Version
+
+
+class HigalScreen(Record, frozen=True):
+    rows: int
+    blank: int
+    other_stage: int
+    no_distance: int
+    too_far: int
+    parents: int
+
+
+class Malt90Screen(Record, frozen=True):
+    rows: int
+    no_position: int
+    positions: int
+    edges: int
+    parents_with_edge: int
+    unambiguous: int
+
+
+class AllwiseScreen(Record, frozen=True):
+    rows: int
+    no_position: int
+    candidates: int
+    anchored: int
+
+
+class NeowiseScreen(Record, frozen=True):
+    rows: int
+    no_position: int
+    near_anchor: int
+    failed: dict[str, int]
+    passed: int
+    duplicates: int
+    retained: int
+    supported: int
+
+
+class Screens(Record, frozen=True):
+    format_version: Version
+    higal: HigalScreen
+    malt90: Malt90Screen
+    allwise: AllwiseScreen
+    neowise: NeowiseScreen

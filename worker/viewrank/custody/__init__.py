@@ -1,0 +1,1 @@
+"""Registration, attempts, budgets and artifacts: what makes a result accountable."""

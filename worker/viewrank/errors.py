@@ -1,0 +1,47 @@
+"""The ways a command stops on purpose, each with its exit code."""
+
+import signal
+
+INTERNAL_ERROR = 70
+
+
+class ViewrankError(Exception):
+    """A failure that is reported by its message alone, with no traceback."""
+
+    exit_code = INTERNAL_ERROR
+
+
+class InputError(ViewrankError):
+    """Bad usage or input. The message names the place, the value and the remedy."""
+
+    exit_code = 2
+
+
+class BudgetError(ViewrankError):
+    """A budget was exceeded, or would be."""
+
+    exit_code = 3
+
+
+class ControlError(ViewrankError):
+    """The program failed a test of itself, so nothing that it computes can be trusted."""
+
+
+class Stopped(KeyboardInterrupt):
+    """A signal asked the program to stop. Like Ctrl-C, it passes through libraries that catch `Exception`."""
+
+    def __init__(self, number: int) -> None:
+        super().__init__(f"stopped by {signal.Signals(number).name}")
+        self.exit_code = 128 + number
+
+
+def outcome(error: BaseException) -> tuple[int, str]:
+    """The exit code and the one-line reason for any exception."""
+    if isinstance(error, ViewrankError | Stopped):
+        return error.exit_code, str(error)
+    if isinstance(error, OSError) and error.strerror:
+        place = f"{error.filename}: " if error.filename else ""
+        return InputError.exit_code, place + error.strerror
+    if isinstance(error, MemoryError):
+        return BudgetError.exit_code, "out of memory"
+    return INTERNAL_ERROR, f"internal error: {error!r}"

@@ -1,0 +1,13 @@
+"""The base of every JSON artifact's type. The schemas in `shared_specs/schemas` are held to these types by a test."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+Version = Literal[1]
+FORMAT_VERSION: Version = 1
+SourceKind = Literal["catalogues", "table", "arrays"]
+
+
+class Record(Struct, frozen=True, forbid_unknown_fields=True):
+    pass

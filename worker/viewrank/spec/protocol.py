@@ -1,0 +1,301 @@
+"""The shape of `protocol.toml`, and of the `[table]` section of a user's spec."""
+
+from collections.abc import Sequence
+from fractions import Fraction
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+Name = Annotated[str, Meta(pattern=r"^(?!all_)[a-z][a-z0-9_]*\Z")]
+Text = Annotated[str, Meta(min_length=1)]
+Count = Annotated[int, Meta(ge=1)]
+Rank = Annotated[int, Meta(ge=1, le=200)]
+Seed = Annotated[int, Meta(ge=0)]
+Ridge = Annotated[float, Meta(gt=0, le=1e300)]
+LabelValues = Annotated[tuple[bool | float | str, ...], Meta(min_length=1)]
+Transform = Literal["none", "log10", "ln", "asinh"]
+StudyName = Literal["comparison", "ablation"]
+Role = Literal["candidate", "baseline", "diagnostic", "contrast", "more_capacity", "less_capacity"]
+
+
+def exact(number: float) -> Fraction:
+    """A spec's number as it was written, which the nearest float is not.
+
+    >>> 3 / 20 - 1 / 20 >= 0.10, Fraction(3 - 1, 20) >= exact(0.10)
+    (False, True)
+    """
+    return Fraction(str(number))
+
+
+class Section(Struct, frozen=True, forbid_unknown_fields=True):
+    pass
+
+
+class Reasons(Section, frozen=True):
+    observed: int
+    absent: int
+    censored: int
+    failed_quality: int
+    ambiguous: int
+    unrecorded: int
+
+
+class Feature(Section, frozen=True):
+    name: str
+    rule: str
+    of: tuple[str, ...]
+
+
+class View(Section, frozen=True):
+    name: str
+    features: tuple[Feature, ...]
+
+
+class Sky(Section, frozen=True):
+    slack_arcsec: float
+    converted_decimals: int
+    icrs_to_galactic: tuple[tuple[float, float, float], ...]
+
+
+class ParentRule(Section, frozen=True):
+    evol_flag: int
+    max_distance_kpc: float
+
+
+class MolecularRule(Section, frozen=True):
+    radius_arcsec: float
+    inner_radius_arcsec: float
+    fit_forms: tuple[int, ...]
+    withheld: tuple[str, ...]
+    detected: str
+    not_detected: str
+
+
+class AnchorRule(Section, frozen=True):
+    radius_arcsec: float
+    bands: tuple[str, ...]
+    min_snr: float
+
+
+class TemporalRule(Section, frozen=True):
+    radius_arcsec: float
+    band: str
+    min_snr: float
+    visit_gap_days: float
+    min_visit_rows: int
+    min_visits: int
+    min_span_days: float
+    error_floor_mag: float
+    days_per_year: float
+
+
+class CatalogueRules(Section, frozen=True):
+    parent: ParentRule
+    molecular: MolecularRule
+    anchor: AnchorRule
+    temporal: TemporalRule
+
+
+class SplitRule(Section, frozen=True):
+    tile_width_deg: Annotated[float, Meta(ge=0.1, le=180)]
+    folds: Annotated[int, Meta(ge=2)]
+    buffer_deg: Annotated[float, Meta(ge=0, le=180)]
+
+    def __post_init__(self) -> None:
+        if 360 % exact(self.tile_width_deg):
+            raise ValueError(f"tile_width_deg = {self.tile_width_deg:g} must divide 360")
+        if self.folds > self.tiles:
+            raise ValueError(f"{self.folds} folds need as many tiles, but there are {self.tiles}; use narrower tiles")
+
+    @property
+    def tiles(self) -> int:
+        return 360 // exact(self.tile_width_deg)
+
+
+class ScalingRule(Section, frozen=True):
+    clip: float
+    min_spread: float
+
+
+class EmbeddingRule(Section, frozen=True):
+    rank: Rank
+    iterations: int
+    encoder_ridge: float
+    noise_ratio: float
+
+
+class KernelRule(Section, frozen=True):
+    ridge: float
+    min_squared_distance: float
+
+
+class LogisticRule(Section, frozen=True):
+    penalty: float
+    max_iterations: int
+    gradient_tolerance: float
+    certificate: float
+
+
+class ReviewRule(Section, frozen=True):
+    fraction: Annotated[float, Meta(gt=0, le=1)]
+
+
+class Gates(Section, frozen=True):
+    min_gain: Annotated[float, Meta(ge=0, le=1)]
+    min_positives: Count
+    min_negatives: Count
+    min_tiles: Count
+    min_retained_draws: Count
+    min_training_positives: Count
+    min_training_negatives: Count
+
+
+class BootstrapRule(Section, frozen=True):
+    draws: Annotated[int, Meta(ge=1, le=100_000)]
+    level: float
+
+
+class Seeds(Section, frozen=True):
+    comparison: Seed
+    ablation: Seed
+
+
+class Method(Section, frozen=True):
+    """A row of data, never a branch. `latent`, `values` and `masks` name views, `all` or `bypass`."""
+
+    name: Name
+    role: Role = "contrast"
+    latent: tuple[str, ...] = ()
+    values: tuple[str, ...] = ()
+    masks: tuple[str, ...] = ()
+    rank: Rank | None = None
+    ranker: Literal["kernel", "logistic"] = "kernel"
+    ridge: Ridge | None = None
+    curves: bool = False
+
+
+class ComparisonRule(Section, frozen=True):
+    methods: tuple[Method, ...]
+
+
+class AblationRule(Section, frozen=True):
+    curve_fractions: tuple[float, ...]
+    permutations: int
+    methods: tuple[Method, ...]
+
+
+class DiagnosisRule(Section, frozen=True):
+    fold_share: float
+    large_gap: float
+    held_out_gain: float
+    curve_gap_reduction: float
+    low_auc: float
+    capacity_gain: float
+    capacity_gap_increase: float
+
+
+class Caveat(Section, frozen=True):
+    study: StudyName
+    about: str
+    text: str
+    catalogues_only: bool = False
+
+
+class PublishedPopulation(Section, frozen=True):
+    requested: int
+    positive: int
+    negative: int
+
+
+class TableLabel(Section, frozen=True):
+    column: Text
+    positive: LabelValues
+    negative: LabelValues
+    role: Text
+
+
+class TableFeature(Section, frozen=True):
+    column: Text
+    transform: Transform = "none"
+
+
+class TableStudy(Section, frozen=True):
+    id: Text
+    label: TableLabel
+    views: Annotated[dict[Name, Annotated[tuple[Text | TableFeature, ...], Meta(min_length=1)]], Meta(min_length=1)]
+    longitude: Text | None = None
+    latitude: Text | None = None
+    ra: Text | None = None
+    dec: Text | None = None
+    bypass: tuple[Text, ...] = ()
+    groups: tuple[Text, ...] = ()
+    forbidden: tuple[Text, ...] = ()
+    missing_values: tuple[float, ...] = (-999.0,)
+    file: Text | None = None
+
+    @property
+    def coordinates(self) -> dict[str, str]:
+        """The columns that give coordinates, by the name that a population knows them by."""
+        named = {"glon": self.longitude, "glat": self.latitude, "ra": self.ra, "dec": self.dec}
+        return {axis: column for axis, column in named.items() if column}
+
+
+class Protocol(Section, frozen=True):
+    format: Literal[1]
+    name: Text
+    question: Text
+    label_role: str
+    simulated_prefix: str
+    bypass: tuple[str, ...]
+    stratify_by: tuple[str, ...]
+    departures: tuple[str, ...]
+    reasons: Reasons
+    views: tuple[View, ...]
+    sky: Sky
+    catalogues: CatalogueRules
+    splits: SplitRule
+    scaling: ScalingRule
+    embedding: EmbeddingRule
+    kernel: KernelRule
+    logistic: LogisticRule
+    review: ReviewRule
+    gates: Gates
+    bootstrap: BootstrapRule
+    seeds: Seeds
+    comparison: ComparisonRule
+    ablation: AblationRule
+    diagnosis: DiagnosisRule
+    caveats: tuple[Caveat, ...]
+    published_population: PublishedPopulation
+    table: TableStudy | None = None
+
+    @property
+    def features(self) -> list[Feature]:
+        return [feature for view in self.views for feature in view.features]
+
+    @property
+    def feature_names(self) -> list[str]:
+        return [feature.name for feature in self.features]
+
+    @property
+    def methods(self) -> tuple[Method, ...]:
+        return self.comparison.methods + self.ablation.methods
+
+    def named(self, role: Role) -> list[str]:
+        return [method.name for method in self.methods if method.role == role]
+
+    @property
+    def candidate(self) -> str:
+        return self.named("candidate")[0]
+
+    def columns(self, selectors: Sequence[str]) -> list[int]:
+        """The indices of the features that view names, `all` and `bypass` stand for."""
+        owned = ((view.name, feature.name) for view in self.views for feature in view.features)
+        return [
+            index
+            for index, (view, feature) in enumerate(owned)
+            if "all" in selectors or view in selectors or ("bypass" in selectors and feature in self.bypass)
+        ]
+
+    def rank_of(self, method: Method) -> int:
+        return (method.rank or self.embedding.rank) if method.latent else 0

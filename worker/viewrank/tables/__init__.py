@@ -1,0 +1,1 @@
+"""The plain formats, CSV and Parquet: finding their files, streaming their rows, converting their cells."""

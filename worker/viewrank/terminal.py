@@ -1,0 +1,76 @@
+"""What people read: progress and notices on standard error, results on standard output."""
+
+import logging
+import sys
+import time
+from collections.abc import Iterable, Sequence
+
+import msgspec
+
+log = logging.getLogger("viewrank")
+PROGRESS = logging.INFO - 1
+_SECONDS_BETWEEN_PLAIN_LINES = 2.0
+
+
+class _Console(logging.Handler):
+    """Progress rewrites one line on a terminal; elsewhere it is an occasional plain line."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._last_line = time.monotonic()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        passing = record.levelno == PROGRESS
+        text = ("notice: " if record.levelno == logging.WARNING else "") + printable(record.getMessage())
+        if sys.stderr.isatty():
+            print("\r\x1b[K" + text, end="" if passing else "\n", file=sys.stderr, flush=True)
+        elif not passing or time.monotonic() - self._last_line >= _SECONDS_BETWEEN_PLAIN_LINES:
+            print(text, file=sys.stderr, flush=True)
+            self._last_line = time.monotonic()
+
+
+def show_log() -> None:
+    log.setLevel(PROGRESS)
+    log.addHandler(_Console())
+
+
+def progress(text: str) -> None:
+    log.log(PROGRESS, text)
+
+
+def printable(text: str) -> str:
+    """Text from a user's file must not reach a terminal as control codes."""
+    return "".join(char if char.isprintable() or char == "\n" else repr(char)[1:-1] for char in text)
+
+
+def say(*lines: str) -> None:
+    if sys.stderr.isatty():
+        print("\r\x1b[K", end="", file=sys.stderr, flush=True)
+    print(printable("\n".join(lines)))
+
+
+def say_json(record: object) -> None:
+    say(msgspec.json.format(msgspec.json.encode(record)).decode())
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    """Aligned columns: the first to the left, the others to the right.
+
+    >>> print(table(["method", "found"], [["linear", 14], ["embedding", None]]))
+    method     found
+    linear        14
+    embedding      -
+    """
+    lines = [list(header), *([_cell(value) for value in row] for row in rows)]
+    first, *others = (max(map(len, column)) for column in zip(*lines, strict=True))
+    return "\n".join("  ".join([line[0].ljust(first), *map(str.rjust, line[1:], others)]) for line in lines)
+
+
+def _cell(value: object) -> str:
+    if value is None:
+        return "-"
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, int):
+        return f"{value:,}"
+    return f"{value:.3f}" if isinstance(value, float) else str(value)
