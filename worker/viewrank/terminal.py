@@ -1,5 +1,6 @@
 """What people read: progress and notices on standard error, results on standard output."""
 
+import json
 import logging
 import sys
 import time
@@ -23,7 +24,8 @@ class _Console(logging.Handler):
         passing = record.levelno == PROGRESS
         text = ("notice: " if record.levelno == logging.WARNING else "") + printable(record.getMessage())
         if sys.stderr.isatty():
-            print("\r\x1b[K" + text, end="" if passing else "\n", file=sys.stderr, flush=True)
+            _clear_progress()
+            print(text, end="" if passing else "\n", file=sys.stderr, flush=True)
         elif not passing or time.monotonic() - self._last_line >= _SECONDS_BETWEEN_PLAIN_LINES:
             print(text, file=sys.stderr, flush=True)
             self._last_line = time.monotonic()
@@ -44,13 +46,23 @@ def printable(text: str) -> str:
 
 
 def say(*lines: str) -> None:
-    if sys.stderr.isatty():
-        print("\r\x1b[K", end="", file=sys.stderr, flush=True)
+    _clear_progress()
     print(printable("\n".join(lines)))
 
 
 def say_json(record: object) -> None:
-    say(msgspec.json.format(msgspec.json.encode(record)).decode())
+    _clear_progress()
+    print(json.dumps(msgspec.to_builtins(record), indent=2))
+
+
+def complain(*lines: str) -> None:
+    _clear_progress()
+    print(printable("\n".join(lines)), file=sys.stderr, flush=True)
+
+
+def _clear_progress() -> None:
+    if sys.stderr.isatty():
+        print("\r\x1b[K", end="", file=sys.stderr, flush=True)
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:

@@ -299,3 +299,6 @@ class Protocol(Section, frozen=True):
 
     def rank_of(self, method: Method) -> int:
         return (method.rank or self.embedding.rank) if method.latent else 0
+
+    def ridge_of(self, method: Method) -> float:
+        return method.ridge or self.kernel.ridge

@@ -24,6 +24,7 @@ class Layout(Section, frozen=True):
     columns: dict[str, Column]
     remedy: str
     missing_values: tuple[float, ...] = ()
+    by_user: bool = False  # the names were typed into a spec, so a missing one may be misspelt
 
 
 class Columns(Section, frozen=True):

@@ -57,7 +57,7 @@ def table_layout(protocol: Protocol, table: TableStudy) -> Layout:
     columns = {name: Column(kind="text") for name in (table.id, table.label.column, *table.groups, *table.forbidden)}
     columns |= {name: Column() for name in protocol.feature_names}
     columns |= {name: Column(unit="deg") for name in table.coordinates.values()}
-    return Layout(columns, remedy="Correct the name in the spec.")
+    return Layout(columns, remedy="Correct the name in the spec.", by_user=True)
 
 
 def label_key(value: bool | float | str) -> float | str:

@@ -3,10 +3,12 @@
 from typing import Literal
 
 from viewrank.records import Record, SourceKind, Version
+from viewrank.spec.protocol import Protocol, StudyName
 
 Verdict = Literal["supported", "no_gain_demonstrated", "insufficient_evidence"]
 InvalidReason = Literal["too_few_labels", "solver_failed"]
 DiagnosisResult = Literal["consistent_with_overfit", "consistent_with_underfit", "mixed", "inconclusive"]
+Level = Literal["present", "missing", "low", "high"]
 Interval = tuple[float, float]
 
 
@@ -91,7 +93,7 @@ class Gate(Record, frozen=True):
 class Stratum(Record, frozen=True):
     kind: Literal["view", "feature"]
     name: str
-    level: Literal["present", "missing", "low", "high"]
+    level: Level
     median: float | None
     counts: Census
     methods: list[ReviewLoad]
@@ -109,6 +111,10 @@ class Covariate(Record, frozen=True):
 class Caveat(Record, frozen=True):
     about: str
     text: str
+
+
+def caveats_of(study: StudyName, protocol: Protocol) -> list[Caveat]:
+    return [Caveat(caveat.about, caveat.text) for caveat in protocol.caveats if caveat.study == study]
 
 
 class ComparisonSummary(Record, frozen=True):

@@ -1,0 +1,48 @@
+"""Tables as Parquet and arrays as NumPy archives, each with its format version and the same bytes every time (R1)."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as parquet
+from numpy.typing import NDArray
+
+from viewrank.records import FORMAT_VERSION
+
+Arrays = dict[str, NDArray[Any]]
+
+
+def write_table(path: Path, columns: Mapping[str, Any]) -> None:
+    """NaN is stored as null."""
+    table = pa.table({name: _with_nulls(column) for name, column in columns.items()})
+    small_integers = [field.name for field in table.schema if pa.types.is_integer(field.type)]
+    path.parent.mkdir(parents=True, exist_ok=True)
+    parquet.write_table(
+        table.replace_schema_metadata({"format_version": str(FORMAT_VERSION)}),
+        path,
+        compression="zstd",
+        use_dictionary=small_integers,
+        write_statistics=False,
+    )
+
+
+def read_table(path: Path, columns: list[str] | None = None) -> pa.Table:
+    with parquet.ParquetFile(path) as file:
+        return file.read(columns, use_threads=False)
+
+
+def write_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    np.savez(path, allow_pickle=False, format_version=np.int64(FORMAT_VERSION), **arrays)
+
+
+def read_arrays(path: Path) -> Arrays:
+    with np.load(path, allow_pickle=False) as archive:
+        return dict(archive)
+
+
+def _with_nulls(column: Any) -> Any:
+    is_float = isinstance(column, np.ndarray) and column.dtype.kind == "f"
+    return pa.array(column, from_pandas=True) if is_float else column  # from_pandas only means "NaN is null"

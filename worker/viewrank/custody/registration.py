@@ -1,0 +1,130 @@
+"""Freezes the inputs, code, specs and splits before any label is read (R2)."""
+
+import platform
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+import numpy
+import psutil
+import pyarrow
+import scipy
+
+import viewrank
+from viewrank.custody.files import json_bytes, read_json, sha256_of, write_bytes
+from viewrank.custody.input_hashes import originals_of
+from viewrank.custody.records import Build, InputFile, Registration
+from viewrank.custody.split_file import split_file_bytes
+from viewrank.errors import InputError
+from viewrank.records import FORMAT_VERSION
+from viewrank.spec import Spec
+from viewrank.study.cohort import Population
+from viewrank.study.summaries import Study
+from viewrank.tables.files import SPLITS, Inputs
+
+REGISTRATION = "registration.json"
+
+
+@dataclass(frozen=True)
+class Registered:
+    """A registration and the files that it vouches for."""
+
+    record: Registration
+    files: dict[str, bytes]
+
+    @property
+    def sha256(self) -> str:
+        return sha256_of(self.files[REGISTRATION])
+
+    def save(self, folder: Path) -> None:
+        for name, content in self.files.items():
+            write_bytes(folder / name, content)
+
+    def study(self, spec: Spec) -> Study:
+        record, protocol = self.record, spec.protocol
+        return Study(
+            name=record.name,
+            question=protocol.question,
+            label_role=protocol.label_role,
+            protocol_sha256=record.protocol_sha256,
+            frozen=record.frozen,
+            source=record.source,
+            simulated=record.simulated,
+            registration_sha256=self.sha256,
+        )
+
+
+def register(
+    population: Population, inputs: Inputs, hashed: list[InputFile], spec: Spec, attached: dict[str, bytes]
+) -> Registered:
+    splits = split_file_bytes(population)
+    record = Registration(
+        format_version=FORMAT_VERSION,
+        name=spec.protocol.name,
+        protocol_sha256=spec.protocol_sha256,
+        frozen=spec.frozen,
+        source=inputs.kind,
+        simulated=population.is_simulated(spec.protocol.simulated_prefix),
+        versions=spec.versions,
+        budgets=spec.budgets,
+        specs={name: sha256_of(content) for name, content in spec.files.items()},
+        inputs=hashed,
+        originals=originals_of(inputs),
+        splits_sha256=sha256_of(splits),
+        requested=len(population),
+        features=spec.protocol.feature_names,
+        seeds=spec.protocol.seeds,
+        attached={name: sha256_of(content) for name, content in sorted(attached.items())},
+        build=this_build(),
+    )
+    files = {f"specs/{name}": content for name, content in spec.files.items()}
+    files |= {f"attached/{name}": content for name, content in attached.items()}
+    return Registered(record, files | {SPLITS: splits, REGISTRATION: json_bytes(record)})
+
+
+def this_build() -> Build:
+    package = Path(viewrank.__file__).parent
+    sources = sorted((path.relative_to(package).as_posix(), sha256_of(path)) for path in package.rglob("*.py"))
+    libraries = {module.__name__: module.__version__ for module in (msgspec, numpy, psutil, pyarrow, scipy)}
+    return Build(viewrank.__version__, sha256_of(json_bytes(sources)), platform.python_version(), libraries)
+
+
+def read_attachments(paths: Sequence[Path]) -> dict[str, bytes]:
+    attached = {path.name: path.read_bytes() for path in paths}
+    if len(attached) < len(paths):
+        raise InputError("two attached documents have the same file name. Rename one.")
+    return attached
+
+
+class EarlierRegistration:
+    """A registration made beforehand, which a run must match in everything."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path / REGISTRATION if path.is_dir() else path
+        self._record = read_json(self._path, Registration)
+        self.attached = read_attachments(
+            [self._path.parent / "attached" / Path(name).name for name in self._record.attached]
+        )
+
+    def require_same(self, now: Registered) -> None:
+        drift = list(_differences("", _by_name(self._record), _by_name(now.record)))
+        if not drift and now.sha256 != sha256_of(self._path):
+            drift = ["the file itself was reformatted, which changes its hash"]
+        if drift:
+            listed = "".join(f"\n  {line}" for line in drift)
+            raise InputError(f"this run has drifted from {self._path}:{listed}\nRestore these, or register again.")
+
+
+def _by_name(record: Registration) -> dict[str, object]:
+    files = {"inputs": record.inputs, "originals": record.originals}
+    fields: dict[str, object] = msgspec.to_builtins(record)
+    return fields | {field: {file.path: file.sha256 for file in own} for field, own in files.items()}
+
+
+def _differences(name: str, before: object, now: object) -> Iterator[str]:
+    if isinstance(before, dict) and isinstance(now, dict):
+        for key in before | now:
+            yield from _differences(f"{name} {key}".strip(), before.get(key, "absent"), now.get(key, "absent"))
+    elif before != now:
+        yield f"{name}: registered {before}, now {now}"

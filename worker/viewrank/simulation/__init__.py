@@ -1,0 +1,1 @@
+"""A seeded, simulated survey in the four catalogues' own layouts and quirks. It tests software, not astronomy."""

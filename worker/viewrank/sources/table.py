@@ -1,0 +1,87 @@
+"""A user's own table as a source (T1 to T5)."""
+
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+
+from viewrank.catalogues.sky import rotate
+from viewrank.errors import InputError
+from viewrank.sources.measured import transformed
+from viewrank.sources.source import Measurements
+from viewrank.spec import Spec
+from viewrank.spec.protocol import Sky
+from viewrank.spec.table_study import label_key, table_layout
+from viewrank.study.cohort import NEGATIVE, POSITIVE, UNKNOWN, Codes, Floats, Population
+from viewrank.study.splits import Links, make_splits, on_circle
+from viewrank.tables.cells import Gathered, Rows
+from viewrank.tables.files import TABLE, Inputs
+from viewrank.tables.identity import identified_rows, order_of_ids, refuse_repeats
+from viewrank.tables.reader import Catalogue
+from viewrank.terminal import log
+
+
+class SingleTable:
+    def __init__(self, inputs: Inputs, spec: Spec) -> None:
+        assert spec.protocol.table is not None
+        self._protocol, self._table = protocol, table = spec.protocol, spec.protocol.table
+        self._file = Catalogue(inputs.parts[TABLE], table_layout(protocol, table), spec.columns)
+        batches = self._requested_rows()
+        in_file = Gathered(batches)
+        ids = pa.array(in_file.text(table.id), pa.string())
+        refuse_repeats(ids, in_file.numbered, self._file, table.id)
+        order = order_of_ids(ids)
+        rows = Gathered(batches, order)
+        sky = _with_galactic({axis: rows.numbers(column) for axis, column in table.coordinates.items()}, protocol.sky)
+        splits = make_splits(sky["glon"], [_links(rows.text(column)) for column in table.groups], protocol.splits)
+        self._numbered = rows.numbered
+        self.population = Population(ids.take(order).to_pylist(), sky, splits, np.ones(len(ids), bool))
+
+    def measure(self) -> Measurements:
+        names, order = self._protocol.feature_names, np.argsort(self._numbered)
+        values, wanted = np.empty((len(names), len(order))), self._numbered[order]
+        for batch in self._file.stream(names):  # converted as they come, since a wide table's text is large
+            here = slice(*np.searchsorted(wanted, [batch.numbered[0], batch.numbered[-1] + 1]))
+            read = partial(
+                batch.take(wanted[here] - batch.numbered[0]).numbers, missing_values=self._table.missing_values
+            )
+            values[:, order[here]] = list(map(read, names))
+        features = zip(values, self._protocol.features, strict=True)
+        return Measurements.of([transformed(own, feature.rule, self._protocol.reasons) for own, feature in features])
+
+    def labels(self) -> Codes:
+        label = self._table.label
+        cells = self._file.gather(self._numbered, [label.column]).text(label.column)
+        meaning = {label_key(value): POSITIVE for value in label.positive}
+        meaning |= {label_key(value): NEGATIVE for value in label.negative}
+        unlisted = sorted(cell for cell in set(cells) if cell is not None and label_key(cell) not in meaning)
+        if unlisted:
+            shown = ", ".join(map(repr, unlisted[:8])) + (", ..." if len(unlisted) > 8 else "")
+            log.warning(f"`{label.column}` has values that the spec does not list, which count as unknown: {shown}")
+        return np.array([UNKNOWN if cell is None else meaning.get(label_key(cell), UNKNOWN) for cell in cells], np.int8)
+
+    def _requested_rows(self) -> list[Rows]:
+        table, axes = self._table, self._table.coordinates
+        optional = ("glat", "ra", "dec") if table.longitude else ("glat",)
+        batches, total, requested = [], 0, 0
+        for batch in self._file.stream([table.id, *axes.values(), *table.groups]):
+            batches.append(identified_rows(batch, table.id, axes, optional)[0])
+            total, requested = total + len(batch), requested + len(batches[-1])
+        if not requested:
+            raise InputError(f"{self._file}: has no rows, so there is nothing to rank.")
+        if total > requested:
+            log.warning(f"{self._file}: blank rows set aside: {total - requested:,}")
+        return batches
+
+
+def _with_galactic(given: dict[str, Floats], sky: Sky) -> dict[str, Floats]:
+    if "glon" not in given:
+        glon, glat = rotate(given["ra"], given["dec"], np.array(sky.icrs_to_galactic))
+        given = given | {"glon": glon.round(sky.converted_decimals), "glat": glat.round(sky.converted_decimals)}
+    return given | {"glon": on_circle(given["glon"])}
+
+
+def _links(cells: list[str | None]) -> Links:
+    keys: dict[str, int] = {}
+    linked = {row: keys.setdefault(cell, len(keys)) for row, cell in enumerate(cells) if cell is not None}
+    return np.array(list(linked), np.int64), np.array(list(linked.values()), np.int64)

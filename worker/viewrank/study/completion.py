@@ -1,0 +1,81 @@
+"""The label-free representation: low-rank completion of training rows, and the encoder (C5, C6)."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from viewrank.spec.protocol import EmbeddingRule
+from viewrank.study.cohort import Flags, Floats
+from viewrank.study.rows import blocks, distinct_rows
+
+
+@dataclass(frozen=True)
+class Subspace:
+    centre: Floats
+    basis: Floats  # rank x features; a row of zeros is a direction that the data do not have
+
+
+def complete(values: Floats, seen: Flags, limits: Floats, rank: int, rule: EmbeddingRule) -> Subspace:
+    """Alternates between the best subspace and the best guesses for the gaps, which start at zero."""
+    matrix = [_Block(values[rows], seen[rows], limits) for rows in blocks(len(values), 4 * values.shape[1])]
+    subspace = _principal_subspace((block.moments() for block in matrix), rank, rule)
+    for _ in range(rule.iterations):
+        reconstruction = _reconstruction(subspace)
+        subspace = _principal_subspace((block.refill(*reconstruction).moments() for block in matrix), rank, rule)
+    return subspace
+
+
+def encode(values: Floats, seen: Flags, subspace: Subspace, rule: EmbeddingRule) -> Floats:
+    """Ridge least squares against the basis, on each row's observed columns alone."""
+    basis, rank = subspace.basis, len(subspace.basis)
+    coordinates = ((values - subspace.centre) * seen) @ basis.T
+    for rows in blocks(len(values), rank * rank // 4):
+        first, pattern = distinct_rows(np.packbits(seen[rows], axis=1))
+        normal = (basis * seen[rows][first, None, :]) @ basis.T + rule.encoder_ridge * np.eye(rank)
+        coordinates[rows] = np.einsum("nij,nj->ni", np.linalg.inv(normal)[pattern], coordinates[rows])
+    return coordinates
+
+
+class _Block:
+    """A few hundred rows of the matrix being completed, few enough to stay in cache for a whole iteration.
+
+    They are stored as columns, above a row of ones that carries sums and offsets through the matrix products.
+    """
+
+    def __init__(self, values: Floats, seen: Flags, limits: Floats) -> None:
+        self._filled = np.ones((values.shape[1] + 1, len(values)))
+        self._filled[:-1] = values.T
+        # An observed entry is its own floor and ceiling, so one clip bounds the guesses and restores the data.
+        self._floor = np.ascontiguousarray(np.where(seen, values, -limits).T)
+        self._ceiling = np.ascontiguousarray(np.where(seen, values, limits).T)
+
+    def refill(self, project: Floats, expand: Floats) -> "_Block":
+        entries = self._filled[:-1]
+        np.matmul(expand, project @ self._filled, out=entries)
+        np.minimum(np.maximum(entries, self._floor, out=entries), self._ceiling, out=entries)
+        return self
+
+    def moments(self) -> Floats:
+        """The cross-product of the entries, bordered by their sums and the number of rows."""
+        return self._filled @ self._filled.T
+
+
+def _reconstruction(subspace: Subspace) -> tuple[Floats, Floats]:
+    """Two thin matrices whose product takes (x, 1) to basis' basis (x - centre) + centre."""
+    centre, basis = subspace.centre, subspace.basis
+    project = np.zeros((len(basis) + 1, len(centre) + 1))
+    project[:-1, :-1], project[:-1, -1], project[-1, -1] = basis, -basis @ centre, 1.0
+    return project, np.column_stack([basis.T, centre])
+
+
+def _principal_subspace(block_moments: Iterator[Floats], rank: int, rule: EmbeddingRule) -> Subspace:
+    """The centred SVD's right vectors, found exactly as the eigenvectors of the centred cross-product."""
+    moments = sum(block_moments, next(block_moments))
+    sums = moments[-1, :-1]
+    centre = sums / moments[-1, -1]
+    squares, vectors = np.linalg.eigh(moments[:-1, :-1] - np.outer(sums, centre))
+    kept = min(rank, np.count_nonzero(squares > max(squares[-1], 0.0) * rule.noise_ratio**2))
+    basis = np.zeros((rank, len(centre)))
+    basis[:kept] = vectors.T[::-1][:kept]
+    return Subspace(centre, basis)

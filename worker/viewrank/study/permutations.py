@@ -1,0 +1,36 @@
+"""A negative control: rankers refitted on training labels shuffled within each tile (B7)."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from viewrank.spec.protocol import Method
+from viewrank.study.cohort import NEGATIVE, POSITIVE, Codes, Floats, Ints, count
+from viewrank.study.folds import Design, Fold
+from viewrank.study.rankers import KernelRanker
+from viewrank.study.reviews import rows_by_tile
+from viewrank.study.summaries import TileDiversity
+
+
+def shuffle_within_tiles(labels: Codes, tile: Ints, draws: int, seed: int) -> Codes:
+    generator = np.random.default_rng(seed)
+    tiles = [rows for _, rows in rows_by_tile(tile, np.ones(len(tile), bool))]
+    shuffled = np.empty((draws, len(labels)), labels.dtype)
+    for draw in shuffled:
+        for rows in tiles:
+            draw[rows] = generator.permutation(labels[rows])
+    return shuffled
+
+
+def permuted_scores(shuffled: Codes, fold: Fold, method: Method, design: Design) -> Floats:
+    """Draws x labelled held-out rows."""
+    rankers = [design.kernel.fit(labels, fold.protocol.ridge_of(method)) for labels in shuffled]
+    together = KernelRanker(rankers[0].width, np.column_stack([ranker.alpha for ranker in rankers]))
+    return np.ascontiguousarray(design.score(together, fold.test_rows).T)
+
+
+def tile_diversity(fold: int, labels: Codes, tile: Ints) -> Iterator[TileDiversity]:
+    """A shuffle changes nothing in a tile that has one class."""
+    for number, rows in rows_by_tile(tile, np.ones(len(tile), bool)):
+        positive, negative = count(labels[rows] == POSITIVE), count(labels[rows] == NEGATIVE)
+        yield TileDiversity(fold, number, positive, negative, mixed=positive > 0 and negative > 0)

@@ -1,0 +1,127 @@
+"""The review rule: the same number of rows from each tile for every method (C12)."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from math import ceil
+
+import numpy as np
+
+from viewrank.spec.protocol import ReviewRule, exact
+from viewrank.study.cohort import NEGATIVE, POSITIVE, UNKNOWN, Codes, Flags, Floats, Ints, count
+from viewrank.study.summaries import Census, ReviewFractions, ReviewLoad
+
+
+def review_budget(rows: int, rule: ReviewRule) -> int:
+    """
+    >>> [review_budget(rows, ReviewRule(0.05)) for rows in (0, 1, 20, 21, 60)]
+    [0, 1, 1, 2, 3]
+    """
+    return ceil(exact(rule.fraction) * rows)
+
+
+def highest(scores: Floats, budget: int) -> Flags:
+    """The `budget` highest in each row of `scores`. Ties go to the earlier column.
+
+    >>> highest(np.array([[1.0, 2.0, 3.0, 2.0]]), 2).tolist()
+    [[False, True, True, False]]
+    """
+    cutoff = np.partition(scores, -budget, axis=1)[:, -budget, None]
+    above, tied = scores > cutoff, scores == cutoff
+    selected: Flags = above | (tied & (tied.cumsum(axis=1) <= budget - above.sum(axis=1, keepdims=True)))
+    return selected
+
+
+def rows_by_tile(tile: Ints, among: Flags) -> Iterator[tuple[int, Ints]]:
+    rows = np.flatnonzero(among)
+    rows = rows[np.argsort(tile[rows], kind="stable")]
+    tiles, starts = np.unique(tile[rows], return_index=True)
+    return zip(tiles.tolist(), np.split(rows, starts)[1:], strict=True)
+
+
+def select(scores: Floats, tile: Ints, among: Flags, rule: ReviewRule) -> Flags:
+    selected = np.zeros(scores.shape, bool)
+    for _, rows in rows_by_tile(tile, among):
+        selected[:, rows] = highest(scores[:, rows], review_budget(len(rows), rule))
+    return selected
+
+
+def ratio(part: int, whole: int) -> Fraction | None:
+    return Fraction(part, whole) if whole else None
+
+
+def as_float(value: Fraction | float | None) -> float | None:
+    return None if value is None else float(value)
+
+
+@dataclass(frozen=True)
+class Tally:
+    """All that the endpoint and its bootstrap need, for each tile that holds cohort rows."""
+
+    tiles: Ints
+    positives: Ints
+    reviews: Ints
+    recovered: dict[str, Ints]
+
+
+@dataclass(frozen=True)
+class Reviews:
+    """Each method's out-of-fold scores, and what both review rules select. Arrays are methods x rows."""
+
+    methods: Sequence[str]
+    scores: Floats
+    labels: Codes
+    tile: Ints
+    scored: Flags
+    of_cohort: Flags
+    of_all: Flags
+
+    @classmethod
+    def of(cls, methods: Sequence[str], scores: Floats, labels: Codes, tile: Ints, rule: ReviewRule) -> "Reviews":
+        scored = np.all(np.isfinite(scores), axis=0)
+        of_cohort = select(scores, tile, scored & (labels != UNKNOWN), rule)
+        return cls(methods, scores, labels, tile, scored, of_cohort, select(scores, tile, scored, rule))
+
+    def census(self, rows: Ints | slice = slice(None)) -> Census:
+        labels = self.labels[rows]
+        positive, negative, unknown = (count(labels == state) for state in (POSITIVE, NEGATIVE, UNKNOWN))
+        return Census(len(labels), positive, negative, unknown, unscored=count(~self.scored[rows]))
+
+    def loads(self, rows: Ints | slice = slice(None)) -> list[ReviewLoad]:
+        labels = self.labels[rows]
+        positives = count(self.scored[rows] & (labels == POSITIVE))
+        loads = []
+        for name, of_cohort, of_all in zip(self.methods, self.of_cohort, self.of_all, strict=True):
+            reviewed, all_reviewed = labels[of_cohort[rows]], labels[of_all[rows]]
+            loads.append(
+                ReviewLoad(
+                    name=name,
+                    reviews=len(reviewed),
+                    recovered=count(reviewed == POSITIVE),
+                    negative=count(reviewed == NEGATIVE),
+                    recovery=as_float(ratio(count(reviewed == POSITIVE), positives)),
+                    all_reviews=len(all_reviewed),
+                    all_positive=count(all_reviewed == POSITIVE),
+                    all_negative=count(all_reviewed == NEGATIVE),
+                    all_unknown=count(all_reviewed == UNKNOWN),
+                )
+            )
+        return loads
+
+    def fractions(self) -> ReviewFractions:
+        """The shares really reviewed, which rounding up in small tiles lifts above the spec's fraction."""
+        return ReviewFractions(
+            cohort=as_float(ratio(count(self.of_cohort[0]), count(self.scored & (self.labels != UNKNOWN)))),
+            all_requested=as_float(ratio(count(self.of_all[0]), count(self.scored))),
+        )
+
+    def tally(self) -> Tally:
+        cohort = self.scored & (self.labels != UNKNOWN)
+        tiles, place = np.unique(self.tile[cohort], return_inverse=True)
+        positive, selected = self.labels[cohort] == POSITIVE, self.of_cohort[:, cohort]
+
+        def per_tile(flags: Flags) -> Ints:
+            return np.bincount(place[flags], minlength=len(tiles))
+
+        recovered = {name: per_tile(own & positive) for name, own in zip(self.methods, selected, strict=True)}
+        return Tally(tiles, per_tile(positive), per_tile(selected[0]), recovered)

@@ -1,0 +1,87 @@
+"""From the recovered counts to the endpoint, the gates and the verdict (C13 to C17)."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+
+from viewrank.spec.protocol import Protocol, exact
+from viewrank.study.bootstrap import ExactInterval, Resampling
+from viewrank.study.reviews import Tally, as_float, ratio
+from viewrank.study.summaries import AdequacyCheck, Attainable, Bootstrap, Gate, Verdict
+
+
+@dataclass(frozen=True)
+class Support:
+    """The counts that adequacy is judged on, besides the bootstrap's."""
+
+    positives: int
+    negatives: int
+    labelled_tiles: int
+    unscored_labelled: int
+    invalid_populated_folds: int
+
+
+@dataclass(frozen=True)
+class Judgement:
+    differences: dict[str, Fraction | None]
+    endpoint: Fraction | None
+    interval: ExactInterval | None
+    bootstrap: Bootstrap
+    attainable: Attainable
+    adequacy: list[AdequacyCheck]
+    gate: Gate
+
+    @property
+    def verdict(self) -> Verdict:
+        if not all(check.met for check in self.adequacy):
+            return "insufficient_evidence"
+        return "supported" if self.gate.gain_met and self.gate.interval_met else "no_gain_demonstrated"
+
+
+def judge(tally: Tally, support: Support, resampling: Resampling, protocol: Protocol) -> Judgement:
+    positives, min_gain = int(tally.positives.sum()), exact(protocol.gates.min_gain)
+    candidate = tally.recovered[protocol.candidate]
+    gains = {name: candidate - tally.recovered[name] for name in protocol.named("baseline")}
+    least_gain = min(int(gain.sum()) for gain in gains.values())
+    endpoint = ratio(least_gain, positives)
+
+    drawn_positives = resampling.totals(tally.positives)
+    interval = resampling.interval(
+        np.min([resampling.totals(gain) for gain in gains.values()], axis=0), drawn_positives
+    )
+    bootstrap = resampling.record(drawn_positives)
+
+    perfect = int(np.minimum(tally.reviews, tally.positives).sum())
+    ceiling = ratio(least_gain + perfect - int(candidate.sum()), positives)
+    return Judgement(
+        differences={name: ratio(int(gain.sum()), positives) for name, gain in gains.items()},
+        endpoint=endpoint,
+        interval=interval,
+        bootstrap=bootstrap,
+        attainable=Attainable(perfect, as_float(ceiling), None if ceiling is None else ceiling >= min_gain),
+        adequacy=_adequacy(support, bootstrap.retained, protocol),
+        gate=Gate(
+            min_gain=protocol.gates.min_gain,
+            gain_met=endpoint is not None and endpoint >= min_gain,
+            interval_met=interval is not None and interval[0] > 0,
+        ),
+    )
+
+
+def _adequacy(support: Support, retained_draws: int, protocol: Protocol) -> list[AdequacyCheck]:
+    gates = protocol.gates
+    at_least = [
+        ("positives", support.positives, gates.min_positives),
+        ("negatives", support.negatives, gates.min_negatives),
+        ("labelled_tiles", support.labelled_tiles, gates.min_tiles),
+        ("retained_draws", retained_draws, gates.min_retained_draws),
+    ]
+    none_of = [
+        ("unscored_labelled", support.unscored_labelled),
+        ("invalid_populated_folds", support.invalid_populated_folds),
+    ]
+    return [
+        *(AdequacyCheck(check, value, limit, value >= limit) for check, value, limit in at_least),
+        *(AdequacyCheck(check, value, 0, value == 0) for check, value in none_of),
+    ]

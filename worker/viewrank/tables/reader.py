@@ -1,0 +1,175 @@
+"""Streams plain CSV and Parquet in batches, so that memory does not grow with a file (I3, I6)."""
+
+import csv
+import gzip
+import re
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv as arrow_csv
+import pyarrow.parquet as parquet
+
+from viewrank.errors import InputError
+from viewrank.spec.settings import Columns, Layout
+from viewrank.study.cohort import Ints
+from viewrank.tables.cells import Gathered, Part, Rows
+from viewrank.tables.headers import locate_columns
+
+_BLOCK_BYTES = 2**20
+_BATCH_ROWS = 2**14
+_LONGEST_ROW_BYTES = 2**23
+# A quote opens a cell only at the cell's start; within one, a line break ends no row.
+_WHOLE_ROWS = re.compile(rb'(?:(?:[^"\n]++|(?<![^,\n])(?:"[^"]*+")++|(?<=[^,\n])")*+\n)++')
+
+
+@dataclass(frozen=True)
+class Catalogue:
+    """The parts of one table, and the columns that it must have."""
+
+    parts: Sequence[Path]
+    layout: Layout
+    conventions: Columns
+
+    def __str__(self) -> str:
+        return str(self.parts[0] if len(self.parts) == 1 else self.parts[0].parent)
+
+    def stream(self, names: Sequence[str] | None = None) -> Iterator[Rows]:
+        """Only the columns in `names` are read, though the header must have them all."""
+        done = 0
+        for path in self.parts:
+            with _explained(path):
+                header = read_header(path)
+                positions = locate_columns(header, self.layout, path)
+                part = Part(
+                    path, done, {name: header[at] for name, at in positions.items()}, self.layout, self.conventions
+                )
+                wanted = {name: at for name, at in positions.items() if names is None or name in names}
+                for cells in (_parquet_batches if is_parquet(path) else _csv_batches)(path, header, wanted):
+                    if len(cells):
+                        yield Rows(part, np.arange(done + 1, done + len(cells) + 1), cells)
+                    done += len(cells)
+
+    def gather(self, numbered: Ints, names: Sequence[str] | None = None) -> Gathered:
+        """The rows with these numbers, in this order."""
+        wanted, order = np.unique(numbered, return_inverse=True)
+        batches = []
+        for rows in self.stream(names):
+            start, stop = np.searchsorted(wanted, [rows.numbered[0], rows.numbered[-1] + 1])
+            batches.append(rows.take(wanted[start:stop] - rows.numbered[0]))
+        return Gathered(batches, order)
+
+
+def is_parquet(path: Path) -> bool:
+    return path.name.lower().endswith(".parquet")
+
+
+def is_csv(path: Path) -> bool:
+    return path.name.lower().endswith((".csv", ".csv.gz"))
+
+
+def read_header(path: Path) -> list[str]:
+    with _explained(path):
+        if is_parquet(path):
+            return list(parquet.read_schema(path).names)
+        if not is_csv(path):
+            raise InputError(f"{path}: not a .csv, .csv.gz or .parquet file. Convert it with `viewrank import`.")
+        with _open_text(path) as lines:
+            header = next(csv.reader(lines), None)
+    if header is None:
+        raise InputError(f"{path}: the file is empty. To declare a view absent, give it a header and no rows.")
+    return header
+
+
+def _is_gzipped(path: Path) -> bool:
+    return path.suffix.lower() == ".gz"
+
+
+@contextmanager
+def _open_text(path: Path) -> Iterator[Iterator[str]]:
+    with (gzip.open if _is_gzipped(path) else open)(
+        path, "rt", encoding="utf-8-sig", errors="replace", newline=""
+    ) as file:
+        yield file
+
+
+def _parquet_batches(path: Path, header: list[str], wanted: dict[str, int]) -> Iterator[pa.RecordBatch]:
+    titles = [header[at] for at in wanted.values()]
+    with parquet.ParquetFile(path, buffer_size=_BLOCK_BYTES, pre_buffer=False) as file:
+        for batch in file.iter_batches(_BATCH_ROWS, columns=sorted(set(titles)), use_threads=False):
+            yield pa.record_batch([batch[title] for title in titles], names=list(wanted))
+
+
+def _csv_batches(path: Path, header: list[str], wanted: dict[str, int]) -> Iterator[pa.RecordBatch]:
+    keys = [str(at) for at in wanted.values()]  # positions, since other columns' names may repeat
+    options = arrow_csv.ConvertOptions(
+        include_columns=sorted(set(keys)),
+        column_types=dict.fromkeys(keys, pa.binary()),
+        null_values=[""],
+        strings_can_be_null=True,
+    )
+    names = [str(at) for at in range(len(header))]
+    for number, block in enumerate(_whole_rows(path)):
+        reading = arrow_csv.ReadOptions(use_threads=False, block_size=len(block) + 1, column_names=names)
+        try:
+            table = arrow_csv.read_csv(pa.BufferReader(block), reading, None, options)
+        except pa.ArrowInvalid as error:
+            raise _ragged_row(path, len(header)) or error from None
+        for batch in table.slice(1 if number == 0 else 0).to_batches():
+            yield pa.record_batch([batch[key] for key in keys], names=list(wanted))
+
+
+def _whole_rows(path: Path) -> Iterator[memoryview]:
+    """Blocks that end where a row ends. Arrow's own stream reads dozens of blocks ahead."""
+    with pa.input_stream(path, compression="gzip" if _is_gzipped(path) else None) as stream:
+        rest = b""
+        while fresh := stream.read(_BLOCK_BYTES):
+            block = rest + fresh
+            end = _end_of_last_row(block)
+            rest = block[end:]
+            if end:
+                yield memoryview(block)[:end]
+            if len(rest) > _LONGEST_ROW_BYTES:
+                break
+        last = rest + b"\n"
+        if len(rest) > _LONGEST_ROW_BYTES or _end_of_last_row(last) < len(last):
+            start = rest[:60].decode(errors="replace")
+            raise InputError(f"{path}: the row that starts {start!r} never ends. Close its quote, or remove the quote.")
+        if rest.strip():
+            yield memoryview(last)
+
+
+def _end_of_last_row(block: bytes) -> int:
+    if b'"' not in block:
+        return block.rfind(b"\n") + 1
+    rows = _WHOLE_ROWS.match(block)
+    return rows.end() if rows else 0
+
+
+def _ragged_row(path: Path, cells: int) -> InputError | None:
+    with _open_text(path) as lines:
+        reader = csv.reader(lines)
+        for row in reader:
+            if row and len(row) != cells:
+                line, is_last = reader.line_num, not any(reader)
+                remedy = (
+                    "The file seems to be cut off there; download or save it again."
+                    if is_last and len(row) < cells
+                    else "Mend that line: a cell that holds a comma needs quotes."
+                )
+                return InputError(f"{path}, line {line:,}: {len(row)} cells, but the header has {cells}. {remedy}")
+    return None
+
+
+@contextmanager
+def _explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (pa.ArrowException, OSError, EOFError, zlib.error, csv.Error) as error:
+        if isinstance(error, MemoryError):
+            raise
+        raise InputError(f"{path}: cannot be read ({error}). If it is damaged or cut off, fetch it again.") from None
