@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from viewrank import __version__
+from viewrank.commands.fetch_options import declare_fetch
 
 _DATA = "a folder with higal.*, malt90.*, allwise.* and neowise.*, or with saved arrays; with a table's spec, the table"
 
@@ -20,9 +21,18 @@ def parse_arguments(words: Sequence[str]) -> Namespace:
     for name, module, purpose, declare in (
         ("run", "run", "run the controls, registration, comparison and ablation in a new attempt", _run),
         ("register", "register", "freeze the hashes and splits, before any label is read", _register),
+        ("inspect", "inspect", "show what would be read and matched, and whether the run fits its budgets", _data),
+        ("power", "power", "simulate the chance of each verdict, before the labels are spent", _power),
+        ("init", "init", "write a starter spec for a table of your own", _init),
         ("simulate", "simulate", "write a seeded, simulated survey", _simulate),
+        ("import", "importing", "convert files in other formats to plain CSV or Parquet", _import),
+        ("fetch", "fetch", "download the four catalogues from IRSA and VizieR", declare_fetch),
+        ("report", "report", "turn an attempt and its receipt into one offline page", _report),
+        ("explain", "explain", "show the evidence behind a row's features and ranks", _explain),
     ):
-        command = commands.add_parser(name, help=purpose, description=purpose.capitalize() + ".", allow_abbrev=False)
+        command = commands.add_parser(
+            name, help=purpose, description=purpose[0].upper() + purpose[1:] + ".", allow_abbrev=False
+        )
         declare(command)
         command.add_argument("--json", action="store_true", help="print the result as JSON")
         command.set_defaults(module=module)
@@ -69,4 +79,52 @@ def _simulate(command: ArgumentParser) -> None:
         type=float,
         help="the same for the NEOWISE rows; extra ones are unanchored (default: --scale)",
     )
+    _out(command)
+
+
+def _power(command: ArgumentParser) -> None:
+    command.add_argument("data", nargs="?", metavar="DATA", help="labels are spread over its rows that can have one")
+    command.add_argument("--positives", type=int, metavar="N", help="assumed number of positives")
+    command.add_argument("--negatives", type=int, metavar="N", help="assumed number of negatives")
+    command.add_argument("--tiles", type=int, metavar="N", help="without DATA: spread them at random over N tiles")
+    command.add_argument(
+        "--per-tile", nargs="+", metavar="P:N", help="instead of all those: the positives and negatives of each tile"
+    )
+    command.add_argument("--auc", type=float, default=0.95, help="the embedding's assumed AUC (default: 0.95)")
+    command.add_argument(
+        "--baseline-auc", type=float, nargs="+", default=[0.8], metavar="AUC", help="one, or one each (default: 0.8)"
+    )
+    command.add_argument("--correlation", type=float, default=0.5, help="of the scores within a class (default: 0.5)")
+    command.add_argument("--simulations", type=int, default=1000, metavar="N", help="for each row (default: 1000)")
+    command.add_argument("--seed", type=int, default=0, help="(default: 0)")
+    _spec(command)
+    _out(command)
+
+
+def _init(command: ArgumentParser) -> None:
+    command.add_argument("table", type=Path, metavar="TABLE", help="a table in any format that `import` reads")
+    command.add_argument(
+        "--spec", type=Path, default=Path("study.toml"), metavar="FILE", help="the file to write (default: study.toml)"
+    )
+
+
+def _import(command: ArgumentParser) -> None:
+    command.add_argument("data", metavar="SRC", help="a folder of catalogues; with a table's spec, the table")
+    command.add_argument("folder", type=Path, nargs="?", metavar="DIR", help="a new folder (default: in OUT/inputs)")
+    _spec(command)
+    _out(command)
+
+
+def _report(command: ArgumentParser) -> None:
+    command.add_argument("run", nargs="?", metavar="RUN", help="an attempt's folder or id (default: the newest)")
+    command.add_argument(
+        "--card", nargs="+", action="extend", default=[], metavar="ID", help="rows to show evidence cards for"
+    )
+    command.add_argument("--bundle", type=Path, metavar="FILE", help="also pack a verified attempt into this .zip")
+    _out(command)
+
+
+def _explain(command: ArgumentParser) -> None:
+    command.add_argument("ids", nargs="+", metavar="ID", help="designations")
+    command.add_argument("--run", metavar="RUN", help="an attempt's folder or id (default: the newest)")
     _out(command)

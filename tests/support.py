@@ -1,0 +1,71 @@
+"""What the worker's tests and the system tests share: paths, the two commands, and the small case."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pyarrow.parquet as parquet
+import pytest
+
+ROOT = Path(__file__).parent.parent
+SMALL = ROOT / "tests" / "small_case"
+SHARED = ROOT.parent / "shared"
+
+
+def shared(path):
+    """A file that cannot be kept in this repository. Where its folder is present, a missing file is a failure."""
+    if not SHARED.is_dir():
+        pytest.skip(f"needs ../shared/{path}, which is not distributed with the project")
+    return SHARED / path
+
+
+def command(module, *words, expect=0, env=None, **options):
+    done = subprocess.run(
+        [sys.executable, "-m", module, *map(str, words)],
+        capture_output=True,
+        text=True,
+        env=os.environ | (env or {}),
+        **options,
+    )
+    assert done.returncode == expect, done.stdout + done.stderr
+    assert expect == 70 or "Traceback" not in done.stderr
+    return done
+
+
+def viewrank(*words, **options):
+    return command("viewrank", *words, **options)
+
+
+def write_spec(folder, text=""):
+    """A spec with these changes and no disk reserve. Keys for [budgets] itself are written `budgets.key = ...`."""
+    folder.mkdir(parents=True, exist_ok=True)
+    path = folder / "study.toml"
+    path.write_text("budgets.reserve_gib = 0\n" + text)  # so that no test needs free disk space
+    return path
+
+
+def newest(out):
+    return max((out / "runs").iterdir())
+
+
+def run(data, out, *words, spec="", **options):
+    """Runs the worker on DATA with this spec text, and returns the attempt's folder."""
+    viewrank("run", data, "--out", out, "--spec", write_spec(out, spec), *words, **options)
+    return newest(out)
+
+
+def check(attempt, *words, **options):
+    """Checks an attempt made by `run`, and returns the receipt's predicate."""
+    spec = attempt.parent.parent / "study.toml"
+    done = command("viewrank_check", attempt, "--spec", spec, "--json", *words, **options)
+    return json.loads(done.stdout)["predicate"]
+
+
+def read_json(path):
+    return json.loads(path.read_text())
+
+
+def read_frame(path):
+    return parquet.read_table(path).to_pandas()
