@@ -11,9 +11,7 @@ from viewrank.sources.published import PublishedComparison
 from viewrank.spec import Spec
 from viewrank.spec.settings import Published
 from viewrank.study.summaries import AblationSummary, ComparisonSummary
-from viewrank.terminal import table
-
-_WIDTH = 100
+from viewrank.terminal import WIDTH, table
 
 
 def outcome_json(attempt: Path) -> dict[str, object]:
@@ -32,11 +30,11 @@ def outcome_text(attempt: Path, spec: Spec, user_spec: Path | None) -> str:
     paragraphs = [
         _heading(comparison, mark),
         _methods(comparison, ablation),
-        fill(f"{mark}{VERDICTS[comparison.verdict]}. {' '.join(verdict_sentences(comparison))}", _WIDTH),
+        fill(f"{mark}{VERDICTS[comparison.verdict]}. {' '.join(verdict_sentences(comparison))}", WIDTH),
     ]
     if ablation:
         results = ", ".join(f"{entry.method} {entry.result.replace('_', ' ')}" for entry in ablation.diagnosis)
-        paragraphs.append(fill(f"The ablation is exploratory and names no winner. Fit diagnosis: {results}.", _WIDTH))
+        paragraphs.append(fill(f"The ablation is exploratory and names no winner. Fit diagnosis: {results}.", WIDTH))
     if published_file.exists():
         paragraphs += _beside_published(
             read_json(published_file, PublishedComparison), comparison, ablation, spec.published

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Sequence
 import msgspec
 
 log = logging.getLogger("viewrank")
+WIDTH = 100
 PROGRESS = logging.INFO - 1
 _SECONDS_BETWEEN_PLAIN_LINES = 2.0
 

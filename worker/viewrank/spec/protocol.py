@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from fractions import Fraction
+from functools import cache
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
@@ -18,6 +19,7 @@ StudyName = Literal["comparison", "ablation"]
 Role = Literal["candidate", "baseline", "diagnostic", "contrast", "more_capacity", "less_capacity"]
 
 
+@cache
 def exact(number: float) -> Fraction:
     """A spec's number as it was written, which the nearest float is not.
 

@@ -10,6 +10,7 @@ from viewrank.errors import InputError
 from viewrank.spec.protocol import Feature, Method, Protocol, TableFeature, TableLabel, TableStudy, View
 from viewrank.spec.settings import Column, Layout
 
+TO_DO = "FILL IN"  # where a starter spec leaves a choice to the user
 QUESTION = (
     "Does a label-free shared representation recover more positives than both tabular baselines "
     "at the same review cost?"
@@ -30,6 +31,8 @@ def protocol_of_table(
     frozen: Protocol, table: TableStudy, changes: dict[str, Any], null_tokens: Sequence[str]
 ) -> Protocol:
     views = tuple(View(name, tuple(map(_feature, listed))) for name, listed in table.views.items())
+    if TO_DO in str(changes["table"]):
+        raise InputError(f'[table] still says "{TO_DO}". Replace each with your own choice.')
     _check_coordinates(table)
     _check_label(table.label, null_tokens)
     _check_features(table, views)

@@ -63,6 +63,16 @@ class Tally:
     reviews: Ints
     recovered: dict[str, Ints]
 
+    @classmethod
+    def of(cls, methods: Sequence[str], selected: Flags, tile: Ints, positive: Flags) -> "Tally":
+        tiles, place = np.unique(tile, return_inverse=True)
+
+        def per_tile(flags: Flags) -> Ints:
+            return np.bincount(place[flags], minlength=len(tiles))
+
+        recovered = {name: per_tile(own & positive) for name, own in zip(methods, selected, strict=True)}
+        return cls(tiles, per_tile(positive), per_tile(selected[0]), recovered)
+
 
 @dataclass(frozen=True)
 class Reviews:
@@ -117,11 +127,4 @@ class Reviews:
 
     def tally(self) -> Tally:
         cohort = self.scored & (self.labels != UNKNOWN)
-        tiles, place = np.unique(self.tile[cohort], return_inverse=True)
-        positive, selected = self.labels[cohort] == POSITIVE, self.of_cohort[:, cohort]
-
-        def per_tile(flags: Flags) -> Ints:
-            return np.bincount(place[flags], minlength=len(tiles))
-
-        recovered = {name: per_tile(own & positive) for name, own in zip(self.methods, selected, strict=True)}
-        return Tally(tiles, per_tile(positive), per_tile(selected[0]), recovered)
+        return Tally.of(self.methods, self.of_cohort[:, cohort], self.tile[cohort], self.labels[cohort] == POSITIVE)

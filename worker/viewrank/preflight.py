@@ -1,0 +1,135 @@
+"""What a run would read, match and cost, worked out without a label."""
+
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from viewrank.catalogues.screens import Screens
+from viewrank.records import Record, SourceKind
+from viewrank.sources.opening import open_source
+from viewrank.sources.source import Measurements
+from viewrank.spec import Spec
+from viewrank.spec.settings import GIB, MIB
+from viewrank.spec.table_study import table_layout
+from viewrank.study import cost
+from viewrank.study.cohort import Population, count
+from viewrank.study.strata import view_coverage
+from viewrank.tables.files import TABLE, Inputs
+from viewrank.tables.headers import locate_columns
+from viewrank.tables.reader import read_header
+
+
+class FileRead(Record, frozen=True):
+    path: str
+    bytes: int
+    renamed: dict[str, str]  # the columns found under an alias
+
+
+class Coverage(Record, frozen=True):
+    view: str
+    rows: int
+    can_have_label: int
+
+
+class FoldSize(Record, frozen=True):
+    fold: int
+    held_out: int
+    training: int
+    buffered: int
+    held_out_can_have_label: int
+    training_can_have_label: int
+
+
+class Forecast(Record, frozen=True):
+    resource: str
+    predicted: float
+    budget: float
+    fits: bool
+
+
+class Preflight(Record, frozen=True):
+    source: SourceKind
+    simulated: bool
+    files: list[FileRead]
+    screens: Screens | None
+    requested: int
+    can_have_label: int
+    coverage: list[Coverage]
+    folds: list[FoldSize]
+    assumed_training_labels: int
+    most_training_labels: int
+    forecasts: list[Forecast]
+
+
+def preflight(inputs: Inputs, spec: Spec, out: Path) -> Preflight:
+    protocol, source = spec.protocol, open_source(inputs, spec)
+    population = source.population
+    cost.require_memory(len(population), 0, protocol, spec.budgets.memory_mib)
+    measurements, eligible = source.measure(), population.can_have_label
+    most = cost.most_references(len(population), protocol, spec.budgets.memory_mib)
+    references = cost.largest_training_set(population.splits, eligible)
+    if eligible.all():  # nothing says how many rows are labelled, so the forecast is for as many as fit
+        references = min(references, most)
+    return Preflight(
+        source=inputs.kind,
+        simulated=population.is_simulated(protocol.simulated_prefix),
+        files=list(_files(inputs, spec)),
+        screens=measurements.screens,
+        requested=len(population),
+        can_have_label=count(eligible),
+        coverage=[
+            Coverage(view, count(present), count(present & eligible))
+            for view, present in view_coverage(measurements.features, protocol).items()
+        ],
+        folds=list(_folds(population)),
+        assumed_training_labels=references,
+        most_training_labels=most,
+        forecasts=_forecasts(measurements, references, spec, out),
+    )
+
+
+def _files(inputs: Inputs, spec: Spec) -> Iterator[FileRead]:
+    table = spec.protocol.table
+    layouts = {TABLE: table_layout(spec.protocol, table)} if table else spec.columns.catalogues
+    for name, parts in inputs.parts.items():
+        for part in parts:
+            renamed = {}
+            if name in layouts:
+                header = read_header(part)
+                found = {column: header[at] for column, at in locate_columns(header, layouts[name], part).items()}
+                renamed = {column: title for column, title in found.items() if title.strip().lower() != column.lower()}
+            yield FileRead(part.relative_to(inputs.root).as_posix(), part.stat().st_size, renamed)
+
+
+def _folds(population: Population) -> Iterator[FoldSize]:
+    eligible = population.can_have_label
+    for fold, train in enumerate(population.splits.train):
+        held = population.splits.fold == fold
+        yield FoldSize(
+            fold, count(held), count(train), count(~held & ~train), count(held & eligible), count(train & eligible)
+        )
+
+
+def _forecasts(measurements: Measurements, references: int, spec: Spec, out: Path) -> list[Forecast]:
+    protocol, budgets, rows = spec.protocol, spec.budgets, len(measurements.features)
+    comparison, ablation = cost.predicted_output_mib(
+        rows, count(~np.isnan(measurements.features)), references, protocol
+    )
+    comparison += sum(ledger.nbytes for ledger in measurements.ledgers.values()) / MIB / 3  # as they compress
+    volume = next(folder for folder in (out.absolute(), *out.absolute().parents) if folder.exists())
+    predicted = {
+        "memory, MiB": (cost.predicted_memory_mib(rows, references, protocol), budgets.memory_mib),
+        "fitting, s": (cost.predicted_seconds(rows, references, protocol), budgets.ablation.seconds),
+        "comparison output, MiB": (comparison, budgets.comparison.output_mib),
+        "ablation output, MiB": (ablation, budgets.ablation.output_mib),
+        "combined output, MiB": (comparison + ablation, budgets.combined_output_mib),
+        "free disk needed, GiB": (
+            budgets.reserve_gib + (comparison + ablation) * MIB / GIB,
+            shutil.disk_usage(volume).free / GIB,
+        ),
+    }
+    return [
+        Forecast(name, round(need, 1), round(budget, 1), need <= budget) for name, (need, budget) in predicted.items()
+    ]
