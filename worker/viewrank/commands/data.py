@@ -3,26 +3,60 @@
 import subprocess
 import sys
 from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-import msgspec
-
-from viewrank.errors import INTERNAL_ERROR, InputError, ViewrankError
+from viewrank.custody.input_hashes import hash_files, require_unchanged
+from viewrank.errors import INTERNAL_ERROR, BudgetError, InputError, ViewrankError
+from viewrank.intake.copies import announce, default_copy, intact_record
+from viewrank.intake.plain import is_plain
+from viewrank.intake.record import Import
+from viewrank.intake.selection import Selection, select
+from viewrank.intake.tracing import in_original_terms
 from viewrank.spec import Spec
-from viewrank.tables.files import find_inputs
-from viewrank.terminal import log
+from viewrank.terminal import log, progress
+
+_FAILURE = "viewrank: "
+_KILLED = -9
+
+
+@dataclass(frozen=True)
+class Imported:
+    folder: Path
+    record: Import
+    spec: Spec
 
 
 @dataclass(frozen=True)
 class Data:
     given: Path
-    imported_copy: Path | None = None
+    imported: Imported | None = None
+
+    @property
+    def imported_copy(self) -> Path | None:
+        return self.imported.folder if self.imported else None
 
     @property
     def plain(self) -> Path:
         return self.imported_copy or self.given
+
+    def require_unchanged(self) -> None:
+        """The originals of an imported copy. The plain files are hashed by the stages that read them."""
+        if self.imported:
+            require_unchanged(self.imported.record.originals, select(self.given, self.imported.spec).originals())
+
+    @contextmanager
+    def traced(self) -> Iterator[None]:
+        """Within this, an error in an imported copy names the file and line of the original."""
+        try:
+            yield
+        except InputError as error:
+            if self.imported:
+                root = self.given if self.given.is_dir() else self.given.parent
+                error.args = (in_original_terms(str(error), self.imported.record, self.imported.folder, root),)
+            raise
 
 
 def resolve_data(arguments: Namespace, spec: Spec) -> Data:
@@ -32,8 +66,11 @@ def resolve_data(arguments: Namespace, spec: Spec) -> Data:
     if not arguments.data:
         raise InputError("DATA is an empty path. Give a folder, or leave DATA out to use the simulated survey.")
     given = Path(arguments.data)
-    find_inputs(given, spec)
-    return Data(given)
+    selection = select(given, spec)
+    if is_plain(selection):
+        selection.notice_unread()
+        return Data(given)
+    return Data(given, _imported(selection, arguments, spec))
 
 
 def default_survey(out: Path) -> Path:
@@ -50,12 +87,48 @@ def _simulated_survey(out: Path, spec: Spec) -> Path:
     return folder
 
 
-def _in_own_process(*words: str) -> Any:
-    """Runs another command, whose memory then is no part of this one's peak, and returns its JSON."""
-    command = [sys.executable, "-m", "viewrank", words[0], "--json", *words[1:]]
-    done = subprocess.run(command, stdout=subprocess.PIPE, check=False)
-    if done.returncode:
-        error = ViewrankError(f"`viewrank {words[0]}` failed.")
-        error.exit_code = done.returncode if done.returncode > 0 else INTERNAL_ERROR
+def _imported(selection: Selection, arguments: Namespace, spec: Spec) -> Imported:
+    originals = hash_files(selection.originals())
+    folder = default_copy(arguments.out, selection, originals)
+    if not folder.exists():
+        own_spec = [f"--spec={arguments.spec}"] if arguments.spec else []
+        _in_own_process("import", f"--out={arguments.out}", *own_spec, "--", str(arguments.data))
+        if not folder.exists():  # it was made under another name
+            require_unchanged(originals, select(Path(arguments.data), spec).originals())
+    record = intact_record(folder, originals)
+    announce(selection, record)
+    log.info(f"reading {', '.join(_sizes(record))} from the imported copy in {folder}")
+    return Imported(folder, record, spec)
+
+
+def _sizes(record: Import) -> list[str]:
+    """Each entry of DATA with its rows, the parts of a folder together."""
+    rows: dict[str, int] = {}
+    for file in record.files:
+        entry = file.path.partition("/")[0]
+        rows[entry] = rows.get(entry, 0) + file.rows
+    return [f"{entry} ({count:,} rows)" for entry, count in rows.items()]
+
+
+def _in_own_process(*words: str) -> None:
+    """Runs another command, whose memory then is no part of this one's peak. Its failure becomes this one's."""
+    command, reason = [sys.executable, "-m", "viewrank", *words], ""
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as child:
+        assert child.stderr is not None
+        try:
+            for line in child.stderr:
+                if line.startswith((_FAILURE, "Traceback")):
+                    reason = (line.removeprefix(_FAILURE) + child.stderr.read()).rstrip()
+                elif not line.startswith("notice: "):  # the caller gives those, from what was written
+                    progress(line.rstrip())
+        except BaseException:
+            child.terminate()
+            raise
+    if child.returncode == _KILLED:
+        raise BudgetError(
+            f"`viewrank {words[0]}` was killed, most likely for want of memory. Run it where there is more."
+        )
+    if child.returncode:
+        error = ViewrankError(reason or f"`viewrank {words[0]}` failed.")
+        error.exit_code = child.returncode if child.returncode > 0 else INTERNAL_ERROR
         raise error
-    return msgspec.json.decode(done.stdout)
