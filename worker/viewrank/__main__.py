@@ -1,5 +1,6 @@
 """The `viewrank` process: its limits, its signals, and the exit code for however it ends."""
 
+import gc
 import os
 import signal
 import sys
@@ -35,16 +36,21 @@ def _prepare_process() -> None:
         if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
             signal.signal(number, stop)
     use_one_cpu()
-    os.environ["ARROW_DEFAULT_MEMORY_POOL"] = "system"  # one allocator, so NumPy reuses what Arrow frees
-    sys.meta_path.insert(0, _WithoutPandas())
+    # Arrow's default allocator holds on to 30 MiB more, and glibc's is fragmented by its aligned buffers.
+    os.environ["ARROW_DEFAULT_MEMORY_POOL"] = "jemalloc" if sys.platform == "linux" else "system"
+    os.environ["NUMPY_MADVISE_HUGEPAGE"] = "0"  # huge pages round resident memory up
+    sys.meta_path.insert(0, _LeanArrow())
+    gc.set_threshold(50_000)  # at the default of 700, the collector walks SciPy over and over as it loads
     show_log()
 
 
-class _WithoutPandas:
-    """Wherever pandas is installed Arrow loads it, 31 MiB, only to ask whether an array is a data frame."""
+class _LeanArrow:
+    """Hides optional modules that Arrow loads wherever they exist, and that would take 42 MiB and never be used."""
+
+    HIDDEN = ("pandas", "pyarrow._azurefs", "pyarrow._gcsfs", "pyarrow._hdfs", "pyarrow._s3fs")
 
     def find_spec(self, name: str, path: object, target: object = None) -> None:
-        if name == "pandas":
+        if name in self.HIDDEN:
             raise ModuleNotFoundError(name=name)
 
 

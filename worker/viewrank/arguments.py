@@ -1,5 +1,6 @@
 """The command line. It imports nothing heavy, so that `--help` answers at once."""
 
+import os
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 from viewrank import __version__
 from viewrank.commands.fetch_options import declare_fetch
 
+DATA_VARIABLE = "VIEWRANK_DATA"
 _DATA = "a folder with higal.*, malt90.*, allwise.* and neowise.*, or with saved arrays; with a table's spec, the table"
 
 
@@ -36,7 +38,11 @@ def parse_arguments(words: Sequence[str]) -> Namespace:
         declare(command)
         command.add_argument("--json", action="store_true", help="print the result as JSON")
         command.set_defaults(module=module)
-    return parser.parse_args(words)
+    arguments = parser.parse_args(words)
+    reads_no_data = any(getattr(arguments, option, None) is not None for option in ("earlier", "tiles", "per_tile"))
+    if getattr(arguments, "data", "") is None and not reads_no_data:
+        arguments.data = os.environ.get(DATA_VARIABLE)
+    return arguments
 
 
 def _out(command: ArgumentParser) -> None:
@@ -47,10 +53,11 @@ def _spec(command: ArgumentParser) -> None:
     command.add_argument("--spec", type=Path, metavar="FILE", help="a study spec, laid over the frozen one")
 
 
-def _data(command: ArgumentParser, *, required: bool = False) -> None:
+def _data(command: ArgumentParser, *, required: bool = False, metavar: str = "DATA") -> None:
     """DATA stays text, since an empty path must not turn into the current folder."""
-    default = "" if required else " (default: the simulated survey)"
-    command.add_argument("data", nargs=None if required else "?", metavar="DATA", help=_DATA + default)
+    default = f" (default: ${DATA_VARIABLE}{'' if required else ' if it is set, or else the simulated survey'})"
+    nargs = None if required and DATA_VARIABLE not in os.environ else "?"
+    command.add_argument("data", nargs=nargs, metavar=metavar, help=_DATA + default)
     _spec(command)
     _out(command)
 
@@ -109,10 +116,8 @@ def _init(command: ArgumentParser) -> None:
 
 
 def _import(command: ArgumentParser) -> None:
-    command.add_argument("data", metavar="SRC", help="a folder of catalogues; with a table's spec, the table")
+    _data(command, required=True, metavar="SRC")
     command.add_argument("folder", type=Path, nargs="?", metavar="DIR", help="a new folder (default: in OUT/inputs)")
-    _spec(command)
-    _out(command)
 
 
 def _report(command: ArgumentParser) -> None:

@@ -134,7 +134,9 @@ class _Cases:
     def _fit(self, labels: Codes) -> tuple[Floats, Floats]:
         """The first fold's coordinates, and its held-out scores."""
         cohort = self._cohort
-        fold = Fold(Cohort(cohort.population, cohort.features, cohort.reasons, labels), 0, self._protocol)
+        fold = Fold(
+            Cohort(cohort.population, cohort.features, cohort.reasons, labels), 0, self._protocol, [self._method]
+        )
         design = fold.design(self._method)
         ranker = fold.model(self._method, design).ranker
         return fold.coordinates(self._method), design.score(ranker, slice(len(fold.references), None))

@@ -106,7 +106,7 @@ def _remarks(assumed: Scenario) -> list[str]:
         remarks.append("As assumed, the gate cannot be reached: in no simulation would even a perfect ranker meet it.")
     if assumed.false_support.estimate > _USUAL_FALSE_RATE:
         remarks.append(
-            f"As assumed, false support is over {_USUAL_FALSE_RATE:.0%}: a bootstrap over so few tiles is too "
+            f"In that worst case false support is over {_USUAL_FALSE_RATE:.0%}: a bootstrap over few tiles is too "
             "confident. Spread the labels over more tiles."
         )
     return [fill(remark, WIDTH) for remark in remarks]

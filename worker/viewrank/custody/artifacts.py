@@ -22,7 +22,7 @@ def write_table(path: Path, columns: Mapping[str, Any]) -> None:
     parquet.write_table(
         table.replace_schema_metadata({"format_version": str(FORMAT_VERSION)}),
         path,
-        compression="zstd",
+        compression={field.name: "snappy" if field.type == pa.float64() else "zstd" for field in table.schema},
         use_dictionary=small_integers,
         write_statistics=False,
     )

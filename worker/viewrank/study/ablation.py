@@ -67,7 +67,9 @@ def ablate(
     scores, folds = np.full((len(names), len(tile)), np.nan), {}
     for index, models in saved.models.items():
         progress(f"ablation: fold {index + 1} of {protocol.splits.folds}")
-        folds[index] = _ablate_fold(Fold(cohort, index, protocol, models), cohort, subsets[index], scores)
+        folds[index] = _ablate_fold(
+            Fold(cohort, index, protocol, protocol.methods, models), cohort, subsets[index], scores
+        )
     replay = list(_replay(names, scores, saved.scores, tolerance))
 
     reviews = Reviews.of(names, scores, cohort.labels, tile, protocol.review)
@@ -102,15 +104,14 @@ def _ablate_fold(fold: Fold, cohort: Cohort, subsets: list[Subset], scores: Floa
     protocol, tile = fold.protocol, cohort.population.splits.tile[fold.references]
     seed = protocol.seeds.ablation + fold.index
     result = AblatedFold({}, {}, {}, shuffle_within_tiles(fold.labels, tile, protocol.ablation.permutations, seed), {})
-    for sharing in fold.by_design(protocol.methods):
-        design = fold.design(sharing[0])
+    for design, sharing in fold.by_design():
         for method in sharing:
             name = method.name
-            result.models[name] = fold.model(method, design)
-            train, held_out = np.split(design.score(result.models[name].ranker), [len(fold.references)])
+            result.models[name] = model = fold.model(method, design)
+            train, held_out = np.split(design.score(model.ranker), [len(fold.references)])
             result.train_scores[name], scores[protocol.methods.index(method), fold.held_out] = train.copy(), held_out
             if method.curves:
-                result.curves[name] = [refit_on(subset, fold, method, design) for subset in subsets]
+                result.curves[name] = [refit_on(subset, fold, method, design, model.ranker) for subset in subsets]
                 result.shuffled_scores[name] = permuted_scores(result.shuffled_labels, fold, method, design)
     return result
 

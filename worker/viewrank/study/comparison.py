@@ -85,7 +85,7 @@ def fit_folds(cohort: Cohort, protocol: Protocol, progress: Progress = lambda _:
             fitted.invalid[index] = "too_few_labels"
             continue
         try:
-            _fit_fold(Fold(cohort, index, protocol), fitted)
+            _fit_fold(Fold(cohort, index, protocol, methods), fitted)
         except SolverFailed:
             fitted.invalid[index] = "solver_failed"
     return fitted
@@ -93,15 +93,13 @@ def fit_folds(cohort: Cohort, protocol: Protocol, progress: Progress = lambda _:
 
 def _fit_fold(fold: Fold, fitted: OutOfFold) -> None:
     """Records nothing until every method is fitted, so that a failed fold leaves no scores."""
-    methods, held_out = fold.protocol.comparison.methods, slice(len(fold.references), None)
-    models, scores = {}, {}
-    for sharing in fold.by_design(methods):
-        design = fold.design(sharing[0])
+    held_out, models, scores = slice(len(fold.references), None), {}, {}
+    for design, sharing in fold.by_design():
         for method in sharing:
             models[method.name] = fold.model(method, design)
             scores[method.name] = design.score(models[method.name].ranker, held_out)
     fitted.models[fold.index] = FoldModels(fold.scaling, fold.references, models)
-    for row, method in enumerate(methods):
+    for row, method in enumerate(fold.methods):
         fitted.scores[row, fold.held_out] = scores[method.name]
         if method.latent:
             fitted.coordinates[method.name][fold.held_out] = fold.coordinates(method)[held_out]

@@ -1,6 +1,6 @@
 """One fold's work: from features to each method's design, model and scores (C7, C11)."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +11,8 @@ from viewrank.study.completion import Subspace, complete, encode
 from viewrank.study.rankers import Kernel, Ranker, fit_logistic
 from viewrank.study.rows import distinct_rows
 from viewrank.study.scaling import Scaling, fit_scaling, standardise
+
+LatentKey = tuple[int, tuple[int, ...]]  # a rank, and the features that are completed
 
 
 @dataclass(frozen=True)
@@ -64,39 +66,34 @@ class Fold:
     Given `saved` models, it uses their scaling and subspaces and fits only what they lack.
     """
 
-    def __init__(self, cohort: Cohort, index: int, protocol: Protocol, saved: FoldModels | None = None) -> None:
-        self.index, self.protocol = index, protocol
+    def __init__(
+        self, cohort: Cohort, index: int, protocol: Protocol, methods: Sequence[Method], saved: FoldModels | None = None
+    ) -> None:
+        self.index, self.protocol, self.methods = index, protocol, methods
         self.references, self.held_out = cohort.references(index), cohort.held_out(index)
         self.labels = cohort.labels[self.references]
-        held_labels = cohort.labels[self.held_out]
-        self.test_labels = held_labels[held_labels != UNKNOWN]
-        self.test_rows = len(self.references) + np.flatnonzero(held_labels != UNKNOWN)  # within a design
+        self.test_rows = len(self.references) + np.flatnonzero(cohort.labels[self.held_out] != UNKNOWN)  # in a design
+        self._saved = saved.models if saved else {}
+        self._weights = np.concatenate([[len(view.features) ** -0.5] * len(view.features) for view in protocol.views])
 
         training = cohort.features[cohort.population.splits.train[index]]
-        scored = cohort.features[np.concatenate([self.references, self.held_out])]
         self.scaling = saved.scaling if saved else fit_scaling(training, protocol.scaling)
-        self._z, self._seen = standardise(scored, self.scaling, protocol.scaling), ~np.isnan(scored)
-        self._weights = np.concatenate([[len(view.features) ** -0.5] * len(view.features) for view in protocol.views])
-        self._training_seen = ~np.isnan(training)
-        self._training = standardise(training, self.scaling, protocol.scaling)
-        self._training *= self._weights
+        self._subspaces = self._learn_subspaces(training)
+        del training
 
-        self._saved = saved.models if saved else {}
-        self._subspaces = {
-            self._latent_key(method): representation.subspace
-            for method in protocol.methods
-            if method.name in self._saved and (representation := self._saved[method.name].representation)
-        }
-        self._coordinates: dict[tuple[int, ...], Floats] = {}
+        scored = cohort.features[np.concatenate([self.references, self.held_out])]
+        self._seen = ~np.isnan(scored)
+        self._z = standardise(scored, self.scaling, protocol.scaling)
+        self._coordinates = {key: self._encode(key, subspace) for key, subspace in self._subspaces.items()}
         self._first_copies: dict[tuple[frozenset[int], frozenset[int]], Ints] = {}
 
-    def by_design(self, methods: Sequence[Method]) -> list[list[Method]]:
-        """Methods that differ only in their ranker or ridge, so that one design and kernel serve them."""
+    def by_design(self) -> Iterator[tuple[Design, list[Method]]]:
+        """Each design, with the methods that differ only in their ranker or ridge and so can share it."""
         groups: dict[object, list[Method]] = {}
-        for method in methods:
+        for method in self.methods:
             key = self._latent_key(method), *map(tuple, map(self.protocol.columns, (method.values, method.masks)))
             groups.setdefault(key, []).append(method)
-        return list(groups.values())
+        return ((self.design(sharing[0]), sharing) for sharing in groups.values())
 
     def design(self, method: Method) -> Design:
         latent, values, masks = map(self.protocol.columns, (method.latent, method.values, method.masks))
@@ -118,18 +115,30 @@ class Fold:
         return Model(design.representation, design.kernel.fit(self.labels, self.protocol.ridge_of(method)))
 
     def coordinates(self, method: Method) -> Floats:
-        key, columns, rule = self._latent_key(method), self.protocol.columns(method.latent), self.protocol.embedding
-        if key not in self._subspaces:
-            limits = self.protocol.scaling.clip * self._weights[columns]
-            training, seen = self._training[:, columns], self._training_seen[:, columns]
-            self._subspaces[key] = complete(training, seen, limits, self.protocol.rank_of(method), rule)
-        if key not in self._coordinates:
-            weighted = self._z[:, columns] * self._weights[columns]
-            self._coordinates[key] = encode(weighted, self._seen[:, columns], self._subspaces[key], rule)
-        return self._coordinates[key]
+        return self._coordinates[self._latent_key(method)]
 
-    def _latent_key(self, method: Method) -> tuple[int, ...]:
-        return self.protocol.rank_of(method), *self.protocol.columns(method.latent)
+    def _latent_key(self, method: Method) -> LatentKey:
+        return self.protocol.rank_of(method), tuple(self.protocol.columns(method.latent))
+
+    def _learn_subspaces(self, training: Floats) -> dict[LatentKey, Subspace]:
+        """One completion for each rank and set of features. Overwrites `training`."""
+        seen, limits = ~np.isnan(training), self.protocol.scaling.clip * self._weights
+        values = standardise(training, self.scaling, self.protocol.scaling)
+        values *= self._weights
+        subspaces = {}
+        for method in self.methods:
+            rank, columns = key = self._latent_key(method)
+            if method.name in self._saved and (saved := self._saved[method.name].representation):
+                subspaces[key] = saved.subspace
+            elif columns and key not in subspaces:
+                used = slice(None) if len(columns) == len(limits) else list(columns)  # a slice copies nothing
+                subspaces[key] = complete(values[:, used], seen[:, used], limits[used], rank, self.protocol.embedding)
+        return subspaces
+
+    def _encode(self, key: LatentKey, subspace: Subspace) -> Floats:
+        columns = list(key[1])
+        weighted = self._z[:, columns] * self._weights[columns]
+        return encode(weighted, self._seen[:, columns], subspace, self.protocol.embedding)
 
     def _representation(self, method: Method, references: Floats) -> Representation:
         if method.name in self._saved and (saved := self._saved[method.name].representation):

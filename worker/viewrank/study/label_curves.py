@@ -9,7 +9,7 @@ import numpy as np
 from viewrank.spec.protocol import Method, Protocol, exact
 from viewrank.study.cohort import Cohort, Floats, Ints
 from viewrank.study.folds import Design, Fold, has_enough_labels
-from viewrank.study.rankers import Kernel
+from viewrank.study.rankers import Kernel, KernelRanker, Ranker
 
 
 @dataclass(frozen=True)
@@ -38,12 +38,12 @@ def nested_subsets(cohort: Cohort, fold: int, protocol: Protocol) -> list[Subset
     return [Subset(fraction, size, np.flatnonzero(np.isin(group, order[:size]))) for fraction, size in sizes.items()]
 
 
-def refit_on(subset: Subset, fold: Fold, method: Method, design: Design) -> SubsetScores | None:
-    """None if the subset has too few labels: it is not drawn again."""
+def refit_on(subset: Subset, fold: Fold, method: Method, design: Design, ranker: Ranker) -> SubsetScores | None:
+    """`ranker` is the fit to all labels. None if the subset has too few: it is not drawn again."""
     labels, references = fold.labels[subset.kept], design.references[subset.kept]
     if not has_enough_labels(labels, fold.protocol.gates):
         return None
-    kernel = design.kernel if len(labels) == len(fold.labels) else Kernel(references, fold.protocol.kernel)
-    ranker = kernel.fit(labels, fold.protocol.ridge_of(method))
+    if len(labels) < len(fold.labels) or not isinstance(ranker, KernelRanker):
+        ranker = Kernel(references, fold.protocol.kernel).fit(labels, fold.protocol.ridge_of(method))
     scores = design.score(ranker, np.concatenate([subset.kept, fold.test_rows]), references)
     return SubsetScores(fold.references[subset.kept], ranker.width, scores[: len(labels)], scores[len(labels) :])

@@ -7,7 +7,6 @@ import numpy as np
 from viewrank.spec.protocol import Method
 from viewrank.study.cohort import NEGATIVE, POSITIVE, Codes, Floats, Ints, count
 from viewrank.study.folds import Design, Fold
-from viewrank.study.rankers import KernelRanker
 from viewrank.study.reviews import rows_by_tile
 from viewrank.study.summaries import TileDiversity
 
@@ -24,8 +23,7 @@ def shuffle_within_tiles(labels: Codes, tile: Ints, draws: int, seed: int) -> Co
 
 def permuted_scores(shuffled: Codes, fold: Fold, method: Method, design: Design) -> Floats:
     """Draws x labelled held-out rows."""
-    rankers = [design.kernel.fit(labels, fold.protocol.ridge_of(method)) for labels in shuffled]
-    together = KernelRanker(rankers[0].width, np.column_stack([ranker.alpha for ranker in rankers]))
+    together = design.kernel.fit_shuffles(shuffled, fold.protocol.ridge_of(method))
     return np.ascontiguousarray(design.score(together, fold.test_rows).T)
 
 

@@ -4,11 +4,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
+from scipy.linalg import blas, lapack
 from scipy.optimize import minimize
 from scipy.spatial.distance import pdist, squareform
 from scipy.special import expit
 
+from viewrank.errors import InputError
 from viewrank.spec.protocol import KernelRule, LogisticRule
 from viewrank.study.cohort import POSITIVE, Codes, Floats
 from viewrank.study.rows import blocks
@@ -68,11 +69,34 @@ class Kernel:
         return width, np.asarray(squareform(np.exp(distances, out=distances), checks=False), np.float64)
 
     def fit(self, labels: Codes, ridge: float) -> KernelRanker:
-        width, off_diagonal = self._width_and_matrix
-        system = off_diagonal.copy()
-        np.fill_diagonal(system, 1.0 + ridge / class_weights(labels))
-        factor = cho_factor(system.T, lower=True, overwrite_a=True, check_finite=False)
-        return KernelRanker(width, np.asarray(cho_solve(factor, _signs(labels), check_finite=False), np.float64))
+        alpha, _ = lapack.dpotrs(self._factor(ridge / class_weights(labels)), _signs(labels), lower=True)
+        return KernelRanker(self._width_and_matrix[0], alpha)
+
+    def fit_shuffles(self, shuffled: Codes, ridge: float) -> KernelRanker:
+        """`fit` for each row of `shuffled`, as a column of alpha, from one factorisation.
+
+        Shuffles keep the class weights, so each system is that of the commoner class alone, changed on the diagonal
+        at the rarer class's few rows. Woodbury's identity corrects for those exactly.
+        """
+        rarer = shuffled == np.bincount(shuffled[0]).argmin()
+        loadings = ridge / class_weights(shuffled[0])
+        common, change = loadings.max(), loadings.min() - loadings.max()
+        inverse, _ = lapack.dpotri(self._factor(common), lower=True, overwrite_c=True)  # its lower triangle
+        alpha = blas.dsymm(1.0, inverse, _signs(shuffled).T, lower=True)
+        corrections = np.zeros_like(alpha)
+        for draw, rows in enumerate(map(np.flatnonzero, rarer)):
+            lower = np.tril(inverse[np.ix_(rows, rows)])
+            system = np.eye(len(rows)) + change * (lower + np.tril(lower, -1).T)
+            corrections[rows, draw] = np.linalg.solve(system, change * alpha[rows, draw])
+        return KernelRanker(self._width_and_matrix[0], alpha - blas.dsymm(1.0, inverse, corrections, lower=True))
+
+    def _factor(self, loadings: Floats | float) -> Floats:
+        """The lower Cholesky factor of the kernel with `loadings` added to its diagonal."""
+        system = self._width_and_matrix[1].copy().T  # symmetric, and now in LAPACK's order
+        np.fill_diagonal(system, 1.0 + loadings)
+        if lapack.dpotrf(system, lower=True, clean=False, overwrite_a=True)[1]:
+            raise InputError("a method's ridge is so small that its kernel system is singular. Raise it in the spec.")
+        return system
 
 
 def fit_logistic(references: Floats, labels: Codes, rule: LogisticRule) -> LogisticRanker:

@@ -20,9 +20,9 @@ def fit_scaling(training: Floats, rule: ScalingRule) -> Scaling:
 
 
 def standardise(features: Floats, scaling: Scaling, rule: ScalingRule) -> Floats:
-    """Clipped standard scores, with 0 for what is missing."""
+    """Overwrites `features` with clipped standard scores, and 0 for what is missing."""
     with np.errstate(over="ignore"):  # an overflow is clipped like any other outlier
-        z = features - scaling.median
+        z = np.subtract(features, scaling.median, out=features)
         z /= scaling.scale
     z.clip(-rule.clip, rule.clip, out=z)
     z[np.isnan(z)] = 0.0

@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from viewrank.errors import InputError
 from viewrank.study.cohort import Floats, Ints
+from viewrank.study.rows import blocks
 from viewrank.tables.cells import Rows, as_flags
 from viewrank.tables.reader import Catalogue
 
@@ -39,7 +40,10 @@ def order_of_ids(ids: pa.Array) -> Ints:
 
 
 def refuse_repeats(ids: pa.Array, numbered: Ints, catalogue: Catalogue, column: str) -> None:
-    if pc.count_distinct(ids).as_py() == len(ids) - ids.null_count:
+    # Distinct hashes settle the usual case, in a tenth of the memory of a hash table.
+    named = ids.drop_null()
+    hashes = (hash(name) for rows in blocks(len(named), 8) for name in named[rows].to_numpy(zero_copy_only=False))
+    if np.diff(np.sort(np.fromiter(hashes, np.int64, len(named)))).all():
         return
     first_row: dict[str, int] = {}
     for name, row in zip(ids.to_pylist(), numbered.tolist(), strict=True):

@@ -20,7 +20,7 @@ from viewrank.study.cohort import Ints
 from viewrank.tables.cells import Gathered, Part, Rows
 from viewrank.tables.headers import locate_columns
 
-_BLOCK_BYTES = 2**20
+_BLOCK_BYTES = 2**19
 _BATCH_ROWS = 2**14
 _LONGEST_ROW_BYTES = 2**23
 # A quote opens a cell only at the cell's start; within one, a line break ends no row.
@@ -53,6 +53,7 @@ class Catalogue:
                     if len(cells):
                         yield Rows(part, np.arange(done + 1, done + len(cells) + 1), cells)
                     done += len(cells)
+        pa.default_memory_pool().release_unused()  # the batches that were kept pin the gaps between them
 
     def gather(self, numbered: Ints, names: Sequence[str] | None = None) -> Gathered:
         """The rows with these numbers, in this order."""
