@@ -1,0 +1,65 @@
+"""Starts a service's job as the owner of its output folders, so that results belong to the caller and never to root.
+
+Compose cannot learn the caller's user ID, but the committed `out/` folders carry it. Where root owns them, they are
+handed to `nobody` (65534), which then runs the job.
+"""
+
+import os
+import sys
+from pathlib import Path
+
+NOBODY = 65534
+BAD_USAGE = 2
+SIMULATED_SURVEY = "out/inputs/simulated"
+DOWNLOADS = "out/inputs/archives"
+WRITES_TO = {
+    "worker": ["runs", "inputs", "registrations"],
+    "checker": ["receipts"],
+    "import": ["inputs"],
+    "fetch": ["inputs"],
+    "report": ["reports"],
+}
+
+
+def main(service: str, *words: str) -> None:
+    # Compose can only leave a variable empty, not unset. A path that the caller left empty never gets this far.
+    if not os.environ.get("VIEWRANK_DATA"):
+        os.environ.pop("VIEWRANK_DATA", None)
+    if os.geteuid() == 0:
+        become_owner([Path("out", name) for name in WRITES_TO[service]])
+    os.execv(sys.executable, [sys.executable, "-m", *job(service, list(words))])
+
+
+def job(service: str, words: list[str]) -> list[str]:
+    match service, words:
+        case "checker", _ if "--without-inputs" in words:
+            return ["viewrank_check", *words]
+        case "checker", _:
+            return ["viewrank_check", "--data", os.environ.get("VIEWRANK_DATA", SIMULATED_SURVEY), *words]
+        case "worker", [first, *_] if not first.startswith("-") or first in ("-h", "--help", "--version"):
+            return ["viewrank", *words]
+        case "worker", _:
+            return ["viewrank", "run", *words]
+        case "fetch", _:
+            return ["viewrank", "fetch", DOWNLOADS, *words]
+        case _:
+            return ["viewrank", service, *words]
+
+
+def become_owner(folders: list[Path]) -> None:
+    mounted = [folder for folder in folders if folder.is_dir()]
+    owner = next(((info.st_uid, info.st_gid) for info in map(Path.stat, mounted) if info.st_uid), (NOBODY, NOBODY))
+    for folder in mounted:
+        if folder.stat().st_uid == 0:
+            try:
+                os.chown(folder, *owner)
+            except OSError as error:
+                print(f"viewrank: cannot hand {folder} to user {owner[0]}: {error.strerror}.", file=sys.stderr)
+                sys.exit(BAD_USAGE)
+    os.setgroups([])
+    os.setgid(owner[1])
+    os.setuid(owner[0])  # this also drops every capability
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
