@@ -1,0 +1,58 @@
+"""`viewrank fetch`: the only command that uses the network."""
+
+import shlex
+import sys
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import import_module
+
+from viewrank.errors import InputError
+from viewrank.fetching.record import RECORD, FetchRecord, Options
+from viewrank.spec import load_spec
+from viewrank.terminal import say, say_json, table
+
+
+def main(arguments: Namespace) -> None:
+    _require_extra()
+
+    from viewrank.fetching.survey import fetch_survey
+
+    options = Options(**{name: getattr(arguments, name) for name in Options.__struct_fields__})
+    record = fetch_survey(arguments.folder, options, load_spec())
+    if arguments.json:
+        files = {name: download.file for name, download in record.catalogues.items()}
+        rows = {name: download.rows for name, download in record.catalogues.items()}
+        say_json({"folder": str(arguments.folder), "record": RECORD, "rows": rows, "files": files})
+    else:
+        say(
+            _summary(record),
+            f"The queries, dates and hashes are in {arguments.folder / RECORD}",
+            f"Run it with: viewrank run {shlex.quote(str(arguments.folder))}",
+        )
+
+
+def _require_extra() -> None:
+    try:
+        with _every_module_visible():
+            import_module("pyvo")
+    except ModuleNotFoundError as error:
+        raise InputError(
+            f"fetch needs {error.name}, which is not installed. In the checkout, run: pip install '.[fetch]'"
+        ) from None
+
+
+@contextmanager
+def _every_module_visible() -> Iterator[None]:
+    """Astropy asks whether pandas exists, and cannot take the error by which `__main__` hides it from Arrow."""
+    finders = sys.meta_path
+    sys.meta_path = [finder for finder in finders if not hasattr(finder, "HIDDEN")]
+    try:
+        yield
+    finally:
+        sys.meta_path = finders
+
+
+def _summary(record: FetchRecord) -> str:
+    rows = [(name, download.rows, len(download.parts)) for name, download in record.catalogues.items()]
+    return table(["catalogue", "rows", "requests"], rows)

@@ -1,0 +1,28 @@
+"""Walks through a selection, in smaller requests wherever larger ones fail."""
+
+from collections.abc import Iterator
+
+from viewrank.fetching.faults import Fault, Retries, TooLarge
+from viewrank.fetching.record import Options
+from viewrank.fetching.selections import Piece, Selection
+from viewrank.terminal import log
+
+
+def pieces(name: str, selection: Selection, start: int, options: Options) -> Iterator[tuple[range, Piece]]:
+    """Whole answers for consecutive ranges of steps, from `start` to the end."""
+    batch, retries = selection.batch, Retries(name, options)
+    while start < selection.steps:
+        # A service that is out of time may only hang up, so a request that keeps failing shrinks too.
+        size = max(1, min(batch, selection.steps - start) >> max(0, retries.failures - 1))
+        try:
+            piece = selection.get(start, start + size)
+        except Fault as fault:
+            if isinstance(fault, TooLarge) and size > 1:
+                batch = size // 2
+                log.warning(f"{name}: {fault}; splitting into requests of {batch:,} {selection.step_name}")
+            else:
+                retries.wait_after(fault)
+        else:
+            yield range(start, start + size), piece
+            start, retries = start + size, Retries(name, options)
+            del piece  # or it would be held while the next one is read
