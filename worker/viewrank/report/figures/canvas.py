@@ -1,0 +1,124 @@
+"""What all figures share: their size, colours and stamp. They are narrow, so that a phone shows them whole."""
+
+import base64
+import io
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import matplotlib.style
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from viewrank.report.standing import Standing
+from viewrank.study.cohort import Floats
+from viewrank.terminal import printable
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart. Shapes differ too, for print.
+BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY = "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"
+INK, GREY, PALE = "#1c2430", "#6b7480", "#cfd4da"
+SERIES = ((BLUE, "o"), (VERMILION, "s"), (GREEN, "^"), (PURPLE, "D"), (ORANGE, "v"), (SKY, "P"), (INK, "*"))
+
+WIDTH = 5.6  # lengths are in inches
+_LEFT, _RIGHT, _BELOW, _STAMP, _LEGEND_ROW, _PER_CHARACTER = 0.65, 0.15, 0.5, 0.25, 0.22, 0.08
+_LONGEST_NAME = 24
+_STYLE: dict[Any, Any] = {
+    "font.size": 10,
+    "font.sans-serif": ["DejaVu Sans", "Verdana"],
+    "text.color": INK,
+    "text.parse_math": False,  # a user's $ is a dollar sign
+    "text.hinting": "no_hinting",
+    "axes.edgecolor": GREY,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.titlesize": "medium",
+    "axes.titley": 1.0,
+    "axes.formatter.useoffset": False,
+    "lines.markersize": 5,
+    "legend.frameon": False,
+    "legend.columnspacing": 1.1,
+    "legend.handlelength": 1.4,
+    "legend.handletextpad": 0.4,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "viewrank",  # else the IDs within an SVG are random
+    "pdf.fonttype": 42,  # journals refuse Type 3
+    "savefig.dpi": 200,
+}
+
+
+@dataclass(frozen=True)
+class Drawing:
+    svg: bytes
+    pdf: bytes
+
+    @property
+    def url(self) -> str:
+        return "data:image/svg+xml;base64," + base64.b64encode(self.svg).decode()
+
+
+@contextmanager
+def house_style() -> Iterator[None]:
+    with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")  # a study's name may be in any script
+        yield
+
+
+def canvas(height: float, *, names: Sequence[str] = (), legend_rows: float = 1) -> Figure:
+    """A figure with `height` for its axes. Margins are set by rule, since a layout engine would double the time."""
+    left = max([_LEFT, *(0.2 + _PER_CHARACTER * len(_shortened(name)) for name in names)])
+    above = _STAMP + _LEGEND_ROW * legend_rows + 0.1
+    total = above + height + _BELOW
+    figure = Figure((WIDTH, total))
+    figure.subplots_adjust(left / WIDTH, _BELOW / total, 1 - _RIGHT / WIDTH, 1 - above / total, wspace=0.1, hspace=0.08)
+    return figure
+
+
+def named_rows(names: Sequence[str], row_height: float, legend_rows: int = 1) -> tuple[Figure, Axes]:
+    """Axes with one row for each name, the first at the top."""
+    figure = canvas(row_height * len(names), names=names, legend_rows=legend_rows)
+    axes = figure.add_subplot(ylim=(len(names) - 0.5, -0.5))
+    axes.set_yticks(range(len(names)), list(map(_shortened, names)))
+    axes.tick_params(axis="y", length=0)
+    axes.spines["left"].set_visible(False)
+    return figure, axes
+
+
+def legend(figure: Figure, columns: int = 4) -> None:
+    """One legend above all the axes, with each label once."""
+    entries = {
+        label: handle for axes in figure.axes for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
+    }
+    top = 1 - _STAMP / figure.get_figheight()
+    labels = list(map(_shortened, entries))
+    figure.legend(
+        entries.values(), labels, loc="upper center", bbox_to_anchor=(0.5, top), ncols=columns, borderaxespad=0
+    )
+
+
+def whole_numbers(most: int = 8) -> MaxNLocator:
+    return MaxNLocator(most, integer=True, min_n_ticks=1)
+
+
+def with_gaps(values: Sequence[Any]) -> Floats:
+    """None becomes NaN, which is not drawn."""
+    return np.array(values, dtype=float)
+
+
+def finish(figure: Figure, study: str, standing: Standing) -> Drawing:
+    """A figure may be passed on alone, so it says itself which study it shows and how far to trust it."""
+    top = 1 - 0.05 / figure.get_figheight()
+    warns = standing.simulated or standing.state != "verified"
+    figure.text(0.01, top, _shortened(printable(study).replace("\n", " ")), va="top", size=8, color=GREY)
+    figure.text(0.99, top, standing.stamp, va="top", ha="right", size=8.5, color=VERMILION if warns else GREY)
+    svg, pdf = io.BytesIO(), io.BytesIO()
+    figure.savefig(svg, format="svg", metadata={"Date": None})
+    figure.savefig(pdf, format="pdf", metadata={"CreationDate": None, "Subject": standing.stamp})
+    return Drawing(svg.getvalue(), pdf.getvalue())
+
+
+def _shortened(name: str) -> str:
+    return name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 9]}…{name[-8:]}"

@@ -1,0 +1,127 @@
+"""A finished attempt's summaries and rows, read back as they were saved."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeVar
+from zipfile import BadZipFile
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from viewrank.custody.artifacts import read_table
+from viewrank.custody.files import read_json
+from viewrank.custody.records import Registration
+from viewrank.errors import InputError
+from viewrank.report.standing import REGISTRATION, Standing
+from viewrank.spec import Spec, load_spec
+from viewrank.spec.protocol import Protocol
+from viewrank.study.cohort import NEGATIVE, POSITIVE, UNKNOWN, Flags, Floats, Ints
+from viewrank.study.reviews import rows_by_tile
+from viewrank.study.summaries import AblationSummary, ComparisonSummary, ReviewLoad, Tile
+
+T = TypeVar("T")
+LABELS = {POSITIVE: "positive", NEGATIVE: "negative", UNKNOWN: "unknown"}
+PHYSICAL_STATUS = "unknown"  # neither a label nor a rank says what an object is
+
+
+class Unreadable(InputError):
+    """An attempt matches its manifest, yet its files are not those of a finished study."""
+
+
+@contextmanager
+def reading(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (InputError, OSError, ValueError, KeyError, BadZipFile, pa.ArrowException) as error:
+        raise Unreadable(f"cannot read {name}: {error}") from None
+
+
+class Columns:
+    """A saved table whose columns come as arrays, with NaN for null."""
+
+    def __init__(self, attempt: Path, name: str) -> None:
+        self._name = name
+        with reading(name):
+            self._table = read_table(attempt / name)
+
+    def __getitem__(self, column: str) -> NDArray[Any]:
+        with reading(self._name):
+            return np.asarray(self._table[column].to_numpy())
+
+
+@dataclass(frozen=True)
+class Results:
+    folder: Path
+    spec: Spec
+    comparison: ComparisonSummary
+    ablation: AblationSummary | None
+    sources: Columns  # with every method that was run
+    positions: Columns
+
+    @property
+    def protocol(self) -> Protocol:
+        return self.spec.protocol
+
+    @property
+    def loads(self) -> list[ReviewLoad]:
+        return [contrast.load for contrast in self.ablation.methods] if self.ablation else self.comparison.methods
+
+    @property
+    def labelled_tiles(self) -> list[Tile]:
+        return [tile for tile in self.comparison.tiles if tile.counts.positive + tile.counts.negative]
+
+    @cached_property
+    def ids(self) -> list[str]:
+        return list(self.sources["designation"])
+
+    def optional(self, name: str, shape: type[T]) -> T | None:
+        """A record that only some kinds of attempt have."""
+        return _read(self.folder, name, shape) if (self.folder / name).exists() else None
+
+
+def load_results(standing: Standing) -> Results:
+    folder = standing.folder
+    with reading("the registered spec"):
+        spec = load_spec(standing.user_spec)
+    registration = _read(folder, REGISTRATION, Registration)
+    comparison = _read(folder, "comparison/summary.json", ComparisonSummary)
+    for record in (registration, comparison.study):
+        if (record.protocol_sha256, record.frozen) != (spec.protocol_sha256, spec.frozen):
+            raise Unreadable("the study that it names is not the one that its spec gives in this version of viewrank")
+    both = (folder / "ablation").exists()
+    ablation = _read(folder, "ablation/summary.json", AblationSummary) if both else None
+    sources = Columns(folder, f"{'ablation' if both else 'comparison'}/sources.parquet")
+    results = Results(folder, spec, comparison, ablation, sources, Columns(folder, "comparison/positions.parquet"))
+    if any(name.startswith(spec.protocol.simulated_prefix) for name in results.ids) and not standing.simulated:
+        raise Unreadable("its rows are SIMULATED, but its registration says otherwise")
+    return results
+
+
+def ranks_in_tile(scores: Floats, tile: Ints, among: Flags) -> Ints:
+    """Each row's place in its tile from 1, and 0 for rows not `among`. Ties go to the earlier row, as in C12.
+
+    >>> scores = np.array([0.2, 0.9, 0.2, np.nan, 0.1])
+    >>> ranks_in_tile(scores, np.array([7, 7, 7, 7, 8]), np.isfinite(scores)).tolist()
+    [2, 1, 3, 0, 1]
+    """
+    ranks = np.zeros(len(scores), np.int64)
+    for _, rows in rows_by_tile(tile, among):
+        ranks[rows[np.argsort(-scores[rows], kind="stable")]] = np.arange(1, len(rows) + 1)
+    return ranks
+
+
+def plain_values(values: NDArray[Any]) -> list[Any]:
+    """
+    >>> plain_values(np.array([1.5, np.nan]))
+    [1.5, None]
+    """
+    return [None if value != value else value for value in values.tolist()]
+
+
+def _read(attempt: Path, name: str, shape: type[T]) -> T:
+    with reading(name):
+        return read_json(attempt / name, shape)
