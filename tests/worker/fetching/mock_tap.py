@@ -111,7 +111,7 @@ class MockTap(ThreadingHTTPServer):
             "J/other/PASA/33.301/catalog": load(folder, "malt90"),
         }
         self.queries, self._planned = [], []
-        self.lists_quotes, self.says_overflow, self.binary = True, True, None
+        self.lists_quotes = self.says_overflow = True
         self.row_limit, self.most_targets = {"irsa": 10**9, "vizier": 10**9}, {IRSA_TABLES["neowise"]: 1999}
         self.stalled, self.closing = threading.Event(), threading.Event()
 
@@ -165,7 +165,7 @@ class MockTap(ThreadingHTTPServer):
         limit = min(int(form.get("MAXREC", 10**9)), self.row_limit[service])
         overflow = status("OVERFLOW") if len(found.cells) > limit and self.says_overflow else ""
         body = document(status("OK"), table_xml(Relation(found.cells[:limit], found.types, found.units)), overflow)
-        return Answer(as_binary(body, self.binary) if self.binary else body)
+        return Answer(body)
 
     def _with_schema(self):
         names = ['"' + name.replace('"', '""') + '"' if self.lists_quotes else name for name in self.vizier]

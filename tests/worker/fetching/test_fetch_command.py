@@ -81,6 +81,13 @@ def test_the_record_describes_the_files_and_nothing_else_is_written(tap, data, t
     assert not any(home.iterdir())
 
 
+def test_a_user_with_no_home_and_no_name_can_fetch(tap, data, monkeypatch, undisturbed):
+    monkeypatch.delenv("HOME", raising=False)
+    nameless = "import pwd; pwd.getpwuid = {}.__getitem__; from viewrank.__main__ import main; main()"
+    subprocess.run([sys.executable, "-c", nameless, "fetch", data, *tap.addresses], check=True)
+    assert (data / "neowise.csv").read_bytes() == undisturbed["neowise.csv"]
+
+
 def test_a_missing_extra_is_named_before_anything_is_written(data, fetch, monkeypatch):
     monkeypatch.setitem(sys.modules, "pyvo", None)
     with pytest.raises(InputError, match=r"needs pyvo.*pip install '\.\[fetch\]'"):
@@ -101,6 +108,7 @@ def test_the_environment_supplies_the_addresses_and_options_override_it(tap):
         ("--retries=-1", "is not from"),
         ("--neowise-batch=0", "is not from"),
         ("--irsa-url=127.0.0.1/irsa", "base address"),
+        ("--irsa-url=http://127..0.1/irsa", "base address"),
         ("--irsa-url=http://me:secret@127.0.0.1/irsa", "no login"),
     ],
 )

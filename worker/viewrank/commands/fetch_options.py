@@ -26,7 +26,7 @@ def declare_fetch(command: ArgumentParser) -> None:
         ("--timeout", seconds, 330, "SECONDS", "the longest that one request may take"),  # IRSA stops at 300
         ("--retries", _number(int, 0, 100), 5, "N", "how often a failed request is tried again"),
         ("--retry-wait", seconds, 5, "SECONDS", "the first wait, which then doubles"),
-        ("--maxrec", _number(int, 2, 10**9), 500_000, "N", "a request that reaches this many rows is split"),
+        ("--maxrec", _number(int, 2, 10**9), 250_000, "N", "a request that reaches this many rows is split"),
         ("--allwise-batch", several, 4000, "N", "positions in one AllWISE request"),
         ("--neowise-batch", several, 200, "N", "positions in one NEOWISE request"),
     ):
@@ -44,7 +44,7 @@ def _folder(text: str) -> Path:
 def _address(text: str) -> str:
     try:
         parts = urlsplit(text)
-        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        usable = parts.scheme in ("http", "https") and (parts.hostname or "").encode("idna") and parts.port != 0
     except ValueError:
         usable = False
     # The address goes into fetch.json, which people share, so it must hold no password or token.

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from viewrank.fetching.faults import Fault, Retries, TooLarge
 from viewrank.fetching.record import Options
 from viewrank.fetching.selections import Piece, Selection
-from viewrank.terminal import log
+from viewrank.terminal import log, progress
 
 
 def pieces(name: str, selection: Selection, start: int, options: Options) -> Iterator[tuple[range, Piece]]:
@@ -14,6 +14,7 @@ def pieces(name: str, selection: Selection, start: int, options: Options) -> Ite
     while start < selection.steps:
         # A service that is out of time may only hang up, so a request that keeps failing shrinks too.
         size = max(1, min(batch, selection.steps - start) >> max(0, retries.failures - 1))
+        progress(f"{name}: asking for {selection.step_name} {start + 1:,} to {start + size:,} of {selection.steps:,}")
         try:
             piece = selection.get(start, start + size)
         except Fault as fault:

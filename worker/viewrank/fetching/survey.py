@@ -18,7 +18,7 @@ from viewrank.fetching.units import require_units
 from viewrank.spec import Spec
 from viewrank.study.cohort import Floats
 from viewrank.tables.reader import Catalogue
-from viewrank.terminal import log, progress
+from viewrank.terminal import log
 
 _HIGAL, _ALLWISE, _NEOWISE = "higal360clump", "allwise_p3as_psd", "neowiser_p1bs_psd"
 _AT_IRSA = {"source_ra": "ra", "source_dec": "dec"}
@@ -76,8 +76,7 @@ class _Survey:
         for steps, piece in pieces(name, selection, start, self._options):
             require_units(name, dict(piece.units.items() - download.units.items()), self._columns.catalogues[name])
             self._folder.add_part(name, steps, piece, self._options.maxrec)
-            progress(f"{name}: {steps.stop:,} of {selection.steps:,} {selection.step_name}, {download.rows:,} rows")
-            del piece
+            del piece  # its rows are on disk now
         self._folder.join_parts(name, selection.header)
         log.info(f"{name}: {download.rows:,} rows saved")
         if not download.rows:

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from textwrap import shorten
 from typing import IO
-from xml.etree.ElementTree import Element, ParseError, iterparse
+from xml.etree.ElementTree import Element, ParseError, TreeBuilder, XMLParser
 
 import numpy as np
 import pyarrow as pa
@@ -20,7 +20,8 @@ from astropy.io.votable import parse_single_table
 
 from viewrank.fetching.faults import Fault, TimedOut, Truncated
 
-_ROWS_AT_ONCE = 4096
+_ROWS, _ROW = ".//{*}TABLEDATA", pa.list_(pa.string())
+_CHUNK_BYTES = 2**17
 _QUOTED_BYTES = 2**16
 _ABOUT_TIME = re.compile(r"time[d -]*out|time limit", re.IGNORECASE)
 
@@ -34,20 +35,12 @@ class Reply:
 def read_reply(body: IO[bytes]) -> Reply:
     """Raises a `Fault` unless the reply is one whole table, and the service calls it so."""
     try:
-        document, rows = _parse(body)
-        _require_success(document)
-        if len(document.findall(".//{*}TABLE/{*}DATA")) > 1 or (table := document.find(".//{*}TABLE")) is None:
-            raise Fault(f"the reply is not one table: {words_of(body)}")
-        fields = table.findall("{*}FIELD")
-        columns = _text_columns(rows, len(fields)) if table.find(".//{*}STREAM") is None else _decode(body, table)
-        names = [field.get("name", "") for field in fields]
-        cells = pa.table([_tidied(column, field) for column, field in zip(columns, fields, strict=True)], names)
+        return _read(body)
     except (ParseError, ValueError, LookupError) as error:
         body.seek(0)
         if b"VOTABLE" in body.read(_QUOTED_BYTES):
             raise Fault(f"the reply is cut off or damaged ({error})") from None
         raise Fault(f"the reply is not a VOTable: {words_of(body)}") from None
-    return Reply(cells, {name: unit for name, field in zip(names, fields, strict=True) if (unit := field.get("unit"))})
 
 
 def words_of(body: IO[bytes]) -> str:
@@ -61,17 +54,38 @@ def _brief(text: str) -> str:
     return shorten(text, 500, placeholder=" ...") or "(no explanation)"
 
 
+def _read(body: IO[bytes]) -> Reply:
+    document, rows = _parse(body)
+    _require_success(document)
+    if len(tables := document.findall(".//{*}TABLE")) != 1:
+        raise Fault(f"the reply is not one table: {words_of(body)}")
+    fields, streams = tables[0].findall("{*}FIELD"), document.findall(".//{*}STREAM")
+    if any("href" in stream.attrib for stream in streams):
+        raise Fault("the reply holds a link in place of its rows, and links are not followed")
+    columns = _binary_columns(body) if streams else _text_columns(rows, len(fields))
+    names = [field.get("name", "") for field in fields]
+    cells = pa.table([_tidied(column, field) for column, field in zip(columns, fields, strict=True)], names)
+    return Reply(cells, {name: unit for name, field in zip(names, fields, strict=True) if (unit := field.get("unit"))})
+
+
 def _parse(body: IO[bytes]) -> tuple[Element, list[pa.Array]]:
-    """The document with its rows emptied, and those rows in blocks."""
-    blocks, rows = [], []
-    for _, element in iterparse(body):
-        if element.tag == "TR" or element.tag.endswith("}TR"):
-            rows.append([cell.text for cell in element])
-            element.clear()
-            if len(rows) == _ROWS_AT_ONCE:
-                blocks.append(pa.array(rows, pa.list_(pa.string())))
-                rows.clear()
-    return element, [*blocks, pa.array(rows, pa.list_(pa.string()))]
+    """The document without its rows, and those rows in blocks. `iterparse` would cost an event for each cell."""
+    builder = TreeBuilder()
+    document = builder.start("reply", {})  # a handle on the tree while it grows
+    parser, blocks, rows = XMLParser(target=builder), [], None
+    while chunk := body.read(_CHUNK_BYTES):
+        parser.feed(chunk)
+        rows = document.find(_ROWS) if rows is None else rows
+        if rows is not None:
+            blocks.append(_take_rows(rows, slice(-1)))  # the last may be unfinished
+    parser.close()
+    return document, blocks + [_take_rows(rest, slice(None)) for rest in document.findall(_ROWS)]
+
+
+def _take_rows(rows: Element, which: slice) -> pa.Array:
+    block = pa.array([[cell.text for cell in row] for row in rows[which]], _ROW)
+    del rows[which]
+    return block
 
 
 def _require_success(document: Element) -> None:
@@ -87,14 +101,11 @@ def _require_success(document: Element) -> None:
 
 
 def _text_columns(blocks: Sequence[pa.Array], width: int) -> list[pa.ChunkedArray]:
-    rows = pa.chunked_array(blocks).cast(pa.list_(pa.string(), width))  # which refuses a ragged row
+    rows = pa.chunked_array(blocks, _ROW).cast(pa.list_(pa.string(), width))  # which refuses a ragged row
     return [pc.list_element(rows, place) for place in range(width)]
 
 
-def _decode(body: IO[bytes], table: Element) -> list[pa.Array]:
-    """The binary serialisations, by Astropy."""
-    if any("href" in stream.attrib for stream in table.iterfind(".//{*}STREAM")):
-        raise Fault("the reply holds a link in place of its rows, and links are not followed")
+def _binary_columns(body: IO[bytes]) -> list[pa.Array]:
     body.seek(0)
     with warnings.catch_warnings(action="ignore"):  # about the document's style
         rows = parse_single_table(body.read, verify="ignore").array
