@@ -113,7 +113,7 @@ def _sizes(record: Import) -> list[str]:
 def _in_own_process(*words: str) -> None:
     """Runs another command, whose memory then is no part of this one's peak. Its failure becomes this one's."""
     command, reason = [sys.executable, "-m", "viewrank", *words], ""
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as child:
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, errors="replace") as child:
         assert child.stderr is not None
         try:
             for line in child.stderr:

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from viewrank.errors import InputError
 from viewrank.intake.numbers import DECIMAL, Notation, Unreadable
-from viewrank.intake.raw import NULL, Batch, RawTable
+from viewrank.intake.raw import NULL, Batch, RawTable, text_array
 from viewrank.intake.record import ColumnRead
 from viewrank.intake.units import NO_CONVERSION, Conversion, conversion, has_fixed_unit, is_unstated
 from viewrank.spec.settings import Column, Layout
@@ -49,6 +49,7 @@ def plain_batches(table: RawTable, wanted: Sequence[Wanted]) -> Iterator[Batch]:
 
 def _wanted(table: RawTable, at: int, column: Column, layout: Layout) -> Wanted:
     title, stated = table.names[at].strip(), table.units[at].strip()
+    text_array(table.path, [title + stated], [table.header_line or 1])  # which refuses what is not UTF-8
     unit = None if is_unstated(stated) else stated
     if column.kind != "number":
         return Wanted(at, None, ColumnRead(title, unit, None))

@@ -15,6 +15,7 @@ from viewrank.intake.units import is_unstated
 from viewrank.spec.settings import Layout
 
 HEAD_LINES = 100
+_MOST_COMMENTS = 20_000
 _SEPARATORS = "\t|;,"  # the rarer in ordinary text, the earlier
 
 
@@ -65,7 +66,7 @@ def read_head(path: Path) -> list[str]:
         for line in file:
             lines.append(line)
             counted += not line.startswith("#")
-            if counted > HEAD_LINES:
+            if counted > HEAD_LINES or len(lines) > _MOST_COMMENTS:
                 break
     return lines
 
@@ -147,15 +148,14 @@ def _refuse_data_above(path: Path, above: list[_Row], header: _Row, numeric: lis
 
 def _units_and_dashes(below: list[_Row], numeric: list[int]) -> tuple[list[str], list[_Row]]:
     """The units, and the rows between the names and the data."""
-    units: list[str] = []
-    if below and not is_dashes(below[0].cells):
-        cells = _picked(below[0].cells, numeric)
-        stated = [cell for cell in cells if not is_unstated(cell) and cell.lower() not in ("na", "nan")]
-        if stated and not any(looks_numeric(cell) for cell in stated):
-            units = below[0].cells
-    taken = 1 if units else 0
-    has_dashes = len(below) > taken and is_dashes(below[taken].cells)
-    return units, below[: taken + has_dashes]
+    dashes = [is_dashes(row.cells) for row in below[:2]]
+    if not below or dashes[0]:
+        return [], below[:1]
+    cells = _picked(below[0].cells, numeric)
+    states_some = dashes[-1] or any(cell == "-" or not is_unstated(cell) for cell in cells)
+    if states_some and not any(map(looks_numeric, cells)):
+        return below[0].cells, below[: 1 + dashes[-1]]
+    return [], []
 
 
 def _width(names: list[str], data: list[list[str]]) -> int:

@@ -5,6 +5,7 @@ from typing import Literal
 
 from viewrank.custody.records import InputFile
 from viewrank.intake.formats import Format
+from viewrank.intake.units import is_logarithmic
 from viewrank.records import Record, Version
 
 
@@ -52,3 +53,5 @@ class Import(Record, frozen=True):
             for column in file.columns:
                 if column.converted_to:
                     yield f"{file.path}: `{column.name}` was converted from {column.unit} to {column.converted_to}"
+                elif column.unit and is_logarithmic(column.unit):
+                    yield f"{file.path}: `{column.name}` is in {column.unit}, a logarithm, so it needs no log transform"

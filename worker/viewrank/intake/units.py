@@ -10,7 +10,7 @@ from viewrank.spec.settings import Column, Layout
 
 # Spellings of the same unit, without case or separators. IRSA writes `mjdate`, and VizieR `K.km/s`.
 _SPELLINGS = {
-    None: {"", "-", "--", "---", "1", "none", "null", "n/a", "unitless", "dimensionless", "ct", "count"},
+    None: {"", "-", "--", "---", "1", "none", "null", "nan", "na", "n/a", "unitless", "dimensionless", "ct", "count"},
     "deg": {"deg", "degree", "degrees", "°"},
     "d": {"d", "day", "days", "mjd", "mjdate"},
     "mag": {"mag", "mags", "magnitude", "vegamag"},
@@ -61,6 +61,10 @@ def is_unstated(unit: str) -> bool:
 
 def is_sexagesimal(unit: str) -> bool:
     return _squeezed(unit).lower() in _SEXAGESIMAL
+
+
+def is_logarithmic(unit: str) -> bool:
+    return bool(_LOGARITHM.fullmatch(unit))
 
 
 def agrees(stated: str, needed: str | None) -> bool:

@@ -22,13 +22,13 @@ def open_parquet(path: Path) -> RawTable:
     with _opened(path) as file:
         schema = file.schema_arrow
         stated = _stated_units(file.metadata.metadata or {})
-    units = [stated.get(own.name) or (own.metadata or {}).get(b"unit", b"").decode() for own in schema]
+        units = [stated.get(own.name) or (own.metadata or {}).get(b"unit", b"").decode() for own in schema]
     return RawTable(path, "parquet", schema.names, units, partial(_batches, path, schema.names))
 
 
 @contextmanager
 def _opened(path: Path) -> Iterator[parquet.ParquetFile]:
-    with explained(path, pa.ArrowException, OSError, ElementTree.ParseError), open_bytes(path) as file:
+    with explained(path, pa.ArrowException, OSError, UnicodeError, ElementTree.ParseError), open_bytes(path) as file:
         yield parquet.ParquetFile(file, buffer_size=2**20, pre_buffer=False)
 
 

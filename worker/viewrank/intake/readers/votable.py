@@ -1,28 +1,27 @@
-"""VOTables. TABLEDATA is streamed, which keeps each cell's text (A5); Astropy decodes the binary forms."""
+"""VOTables, streamed. Astropy's reader would hold the whole table, and turn `11.10` into `11.1` (A5)."""
 
-import warnings
-from collections.abc import Iterator, Sequence
+import base64
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from xml.etree.ElementTree import Element, ParseError, TreeBuilder, XMLParser
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from viewrank.errors import InputError
-from viewrank.intake.formats import SeveralTables, astropy, cut_short, explained, open_bytes
-from viewrank.intake.raw import Batch, RawTable, array_as_text, row_ranges, without
+from viewrank.intake.formats import SeveralTables, cut_short, explained, open_bytes
+from viewrank.intake.raw import Batch, RawTable, without
+from viewrank.intake.readers.votable_binary import RowDecoder
 
-_BLOCK_BYTES = 2**18
+_BLOCK_BYTES = 2**16
 _BOOLEANS = {"t": "true", "1": "true", "true": "true", "f": "false", "0": "false", "false": "false"}
 
 
 def open_votable(path: Path) -> RawTable:
-    for document, is_whole in _growing(path):
-        if is_whole or document.find(".//{*}DATA") is not None:
+    for document, is_whole in _growing(path, TreeBuilder()):
+        if is_whole or any(document.find(f".//{{*}}{tag}") is not None for tag in ("TABLEDATA", "STREAM")):
             break
-    _check_status(path, document)
     table = _the_table(path, document)
     fields = table.findall("{*}FIELD")
     return RawTable(
@@ -30,17 +29,25 @@ def open_votable(path: Path) -> RawTable:
         "votable",
         [field.get("name") or field.get("ID", "") for field in fields],
         [field.get("unit", "") for field in fields],
-        partial(_batches, path, fields),
+        _reader(path, table, fields),
         catalogue=table.get("name", ""),
     )
 
 
-def _growing(path: Path) -> Iterator[tuple[Element, bool]]:
+def _reader(path: Path, table: Element, fields: list[Element]) -> Callable[[Sequence[int]], Iterator[Batch]]:
+    stream = table.find(".//{*}STREAM")
+    if stream is None:
+        return partial(_text_batches, path, fields)
+    if "href" in stream.attrib or table.find(".//{*}FITS") is not None:
+        raise InputError(f"{path}: its rows are kept elsewhere, or as FITS. Save it as TABLEDATA or BINARY2.")
+    return partial(_binary_batches, path, fields, table.find(".//{*}BINARY2") is not None)
+
+
+def _growing(path: Path, builder: TreeBuilder) -> Iterator[tuple[Element, bool]]:
     """The document as far as it has been parsed, block by block, and whether that is all of it.
 
     Taking rows out of the tree as it grows is several times faster than an event for each cell.
     """
-    builder = TreeBuilder()
     document, parser = builder.start("document", {}), XMLParser(target=builder)
     with explained(path, ParseError, LookupError, ValueError), open_bytes(path) as file:
         while block := file.read(_BLOCK_BYTES):
@@ -51,6 +58,8 @@ def _growing(path: Path) -> Iterator[tuple[Element, bool]]:
 
 
 def _the_table(path: Path, document: Element) -> Element:
+    """Called again at the end of the file, since a second table or an overflow can follow the rows."""
+    _check_status(path, document)
     tables = document.findall(".//{*}TABLE")
     tables = [table for table in tables if table.find("{*}DATA") is not None] or tables
     if len(tables) > 1:
@@ -70,9 +79,9 @@ def _check_status(path: Path, document: Element) -> None:
             raise InputError(f"{path}: the service reported an error: {words!r}. Repeat the query.")
 
 
-def _batches(path: Path, fields: list[Element], positions: Sequence[int]) -> Iterator[Batch]:
+def _text_batches(path: Path, fields: list[Element], positions: Sequence[int]) -> Iterator[Batch]:
     done, held = 0, None
-    for document, is_whole in _growing(path):
+    for document, is_whole in _growing(path, TreeBuilder()):
         if held is None:
             held = document.find(".//{*}TABLEDATA")
         if held is not None and (rows := held[: None if is_whole else -1]):  # the last may be unfinished
@@ -80,14 +89,9 @@ def _batches(path: Path, fields: list[Element], positions: Sequence[int]) -> Ite
             places = range(done + 1, done + len(rows) + 1)
             done += len(rows)
             _require_full_rows(path, rows, places, len(fields))
-            yield Batch(places, [_column([row[at].text for row in rows], fields[at]) for at in positions])
-    _check_status(path, document)
-    stream = _the_table(path, document).find(".//{*}STREAM")
-    if stream is not None:
-        if "href" in stream.attrib:  # which Astropy would download
-            raise InputError(f"{path}: its rows are kept elsewhere ({stream.get('href')}). Save it with them inside.")
-        stream.clear()
-        yield from _binary_batches(path, positions)
+            columns = [pa.array([row[at].text for row in rows], pa.string()) for at in positions]
+            yield _batch(places, columns, [fields[at] for at in positions])
+    _the_table(path, document)
 
 
 def _require_full_rows(path: Path, rows: list[Element], places: range, width: int) -> None:
@@ -98,22 +102,59 @@ def _require_full_rows(path: Path, rows: list[Element], places: range, width: in
             )
 
 
-def _column(cells: list[str | None], field: Element) -> pa.Array:
-    text = pa.array(cells, pa.string())
+def _binary_batches(
+    path: Path, fields: list[Element], has_null_flags: bool, positions: Sequence[int]
+) -> Iterator[Batch]:
+    builder, done = _StreamDiverter(), 0
+    with explained(path, ValueError):
+        decoder = RowDecoder(fields, positions, has_null_flags=has_null_flags)
+        for document, is_whole in _growing(path, builder):
+            if is_whole:
+                _the_table(path, document)
+            rows, columns = decoder.decode(builder.take_bytes())
+            if rows:
+                yield _batch(range(done + 1, done + rows + 1), columns, [fields[at] for at in positions])
+            done += rows
+        if decoder.unread:
+            raise ValueError(f"its stream ends within row {done + 1:,}")
+
+
+class _StreamDiverter(TreeBuilder):
+    """Keeps the base64 of the first STREAM out of the tree."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._streams, self._within, self._pieces = 0, False, list[str]()
+
+    def start(self, tag: str, attrs: dict[str, str], /) -> Element:
+        self._within = tag.rpartition("}")[2] == "STREAM"
+        self._streams += self._within
+        return super().start(tag, attrs)
+
+    def end(self, tag: str, /) -> Element:
+        self._within = False
+        return super().end(tag)
+
+    def data(self, data: str, /) -> None:
+        if not self._within:
+            super().data(data)
+        elif self._streams == 1:
+            self._pieces.append(data)
+
+    def take_bytes(self) -> bytes:
+        text = "".join("".join(self._pieces).split())
+        whole = len(text) - len(text) % 4
+        self._pieces = [text[whole:]]
+        return base64.b64decode(text[:whole], validate=True)
+
+
+def _batch(places: range, columns: list[pa.Array], fields: list[Element]) -> Batch:
+    return Batch(places, list(map(_as_declared, columns, fields)))
+
+
+def _as_declared(text: pa.Array, field: Element) -> pa.Array:
     if field.get("datatype") in ("boolean", "bit"):
         known = pc.index_in(pc.ascii_lower(pc.ascii_trim_whitespace(text)), pa.array(list(_BOOLEANS)))
         return pa.array(list(_BOOLEANS.values())).take(known)
     values = field.find("{*}VALUES")
     return text if values is None else without(text, values.get("null"))
-
-
-def _binary_batches(path: Path, positions: Sequence[int]) -> Iterator[Batch]:
-    if not positions:
-        return
-    votable = astropy("io.votable", f"{path}: reading a binary VOTable")
-    with explained(path, ValueError, NotImplementedError), open_bytes(path) as file, warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # about the standard's finer points, which archives often miss
-        table = max(votable.parse(file.read, columns=sorted(positions)).iter_tables(), key=lambda own: len(own.array))
-    columns = [table.array[table.all_fields[at].ID] for at in positions]
-    for rows, places in row_ranges(len(table.array), len(positions)):
-        yield Batch(places, [array_as_text(own[rows].data, np.ma.getmaskarray(own[rows])) for own in columns])
