@@ -13,7 +13,8 @@ x-confined: &confined
   cap_add: [CHOWN, SETGID, SETUID]  # for the entry point alone, which gives them up before the job starts
   security_opt: ["no-new-privileges:true"]
   environment:
-    VIEWRANK_DATA: ${VIEWRANK_DATA+/data}
+    VIEWRANK_DATA: ${VIEWRANK_DATA:+/data}
+    DATA_IS_SET: ${VIEWRANK_DATA+yes}  # even if empty, which is an error and never the simulated survey
 
 x-build: &build
   context: .
@@ -28,8 +29,7 @@ x-tool: &tool
 # The long form refuses a path that does not exist, where the short one would create it.
 x-writable: &writable { type: bind, bind: { create_host_path: false } }
 x-read-only: &read-only { <<: *writable, read_only: true }
-# `-` and not `:-`, so that an empty VIEWRANK_DATA is an error and not the simulated survey.
-x-data: &data { <<: *read-only, source: "${VIEWRANK_DATA-./out/inputs}", target: /data }
+x-data: &data { <<: *read-only, source: "${VIEWRANK_DATA:-./out/inputs}", target: /data }
 x-studies: &studies { <<: *read-only, source: ./studies, target: /viewrank/studies }
 x-runs: &runs { source: ./out/runs, target: /viewrank/out/runs }
 x-inputs: &inputs { source: ./out/inputs, target: /viewrank/out/inputs }

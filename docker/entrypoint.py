@@ -22,8 +22,7 @@ WRITES_TO = {
 
 
 def main(service: str, *words: str) -> None:
-    # Compose can only leave a variable empty, not unset. A path that the caller left empty never gets this far.
-    if not os.environ.get("VIEWRANK_DATA"):
+    if os.environ.get("DATA_IS_SET") == "":  # Compose can only leave a variable empty, not unset
         os.environ.pop("VIEWRANK_DATA", None)
     if os.geteuid() == 0:
         become_owner([Path("out", name) for name in WRITES_TO[service]])

@@ -6,10 +6,14 @@ import signal
 import sys
 import traceback
 from importlib import import_module
-from typing import NoReturn
+from importlib.machinery import ModuleSpec
+from typing import TYPE_CHECKING, NoReturn, cast
 
 from viewrank.arguments import parse_arguments
 from viewrank.errors import INTERNAL_ERROR, Stopped, ViewrankError, outcome
+
+if TYPE_CHECKING:
+    from importlib.abc import Loader
 
 
 def main() -> NoReturn:
@@ -39,6 +43,8 @@ def _prepare_process() -> None:
     # Arrow's default allocator holds on to 30 MiB more, and glibc's is fragmented by its aligned buffers.
     os.environ["ARROW_DEFAULT_MEMORY_POOL"] = "jemalloc" if sys.platform == "linux" else "system"
     os.environ["NUMPY_MADVISE_HUGEPAGE"] = "0"  # huge pages round resident memory up
+    if os.path.expanduser("~") == "~":  # noqa: PTH111 (a user ID with no home, on which Astropy would not load)
+        os.environ["HOME"] = os.environ.get("TMPDIR", "/tmp")
     sys.meta_path.insert(0, _LeanArrow())
     gc.set_threshold(50_000)  # at the default of 700, the collector walks SciPy over and over as it loads
     show_log()
@@ -49,9 +55,16 @@ class _LeanArrow:
 
     HIDDEN = ("pandas", "pyarrow._azurefs", "pyarrow._gcsfs", "pyarrow._hdfs", "pyarrow._s3fs")
 
-    def find_spec(self, name: str, path: object, target: object = None) -> None:
-        if name in self.HIDDEN:
-            raise ModuleNotFoundError(name=name)
+    def find_spec(self, name: str, path: object, target: object = None) -> ModuleSpec | None:
+        return (
+            ModuleSpec(name, cast("Loader", self)) if name in self.HIDDEN else None
+        )  # Astropy's probes must not raise
+
+    def create_module(self, spec: ModuleSpec) -> NoReturn:
+        raise ModuleNotFoundError(name=spec.name)
+
+    def exec_module(self, module: object) -> None:
+        """Never reached, but Python takes a loader without it for one of the old kind."""
 
 
 def _report(error: BaseException) -> int:

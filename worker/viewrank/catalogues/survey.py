@@ -20,6 +20,8 @@ from viewrank.tables.headers import locate_columns
 from viewrank.tables.reader import Catalogue, read_header
 from viewrank.terminal import log
 
+_VIZIER_DEFAULT_ROWS = 50
+
 
 class Survey:
     def __init__(self, inputs: Inputs, spec: Spec) -> None:
@@ -121,6 +123,8 @@ def _notice_losses(screens: Screens) -> None:
             log.warning(f"{name} has a header and no rows, so what it measures is absent for every clump.")
         elif screen.no_position:
             log.warning(f"{name}: rows without a position set aside: {screen.no_position:,} of {screen.rows:,}")
+        if screen.rows == _VIZIER_DEFAULT_ROWS:
+            log.warning(f"{name} has exactly {screen.rows} rows, VizieR's default limit, so it may be cut short.")
     if screens.neowise.rows and not screens.allwise.anchored:
         log.warning("neowise is not used, since without AllWISE no clump has an anchor.")
     elif screens.neowise.near_anchor and not screens.neowise.passed:

@@ -21,7 +21,8 @@ def main(arguments: Namespace) -> None:
 
     from viewrank.preflight import preflight
 
-    found = preflight(find_inputs(data.plain, spec), spec, arguments.out)
+    with data.traced():
+        found = preflight(find_inputs(data.plain, spec), spec, arguments.out)
     if arguments.json:
         say_json(found)
     else:

@@ -49,7 +49,9 @@ def _placement(arguments: Namespace, spec: Spec) -> Placement:
     if places != 1 or totals.count(None) != (2 if arguments.per_tile else 0):
         raise InputError("give --positives and --negatives with either DATA or --tiles; or give --per-tile alone.")
     if arguments.data is not None:
-        population = open_source(find_inputs(resolve_data(arguments, spec).plain, spec), spec).population
+        data = resolve_data(arguments, spec)
+        with data.traced():
+            population = open_source(find_inputs(data.plain, spec), spec).population
         if not population.can_have_label.any():
             raise InputError(
                 f"{arguments.data}: no row can have a label. Use --tiles or --per-tile to plan without it."

@@ -16,7 +16,9 @@ def main(arguments: Namespace) -> None:
     from viewrank.stages import register_data
     from viewrank.tables.files import find_inputs
 
-    _, registered = register_data(data.plain, spec, read_attachments(arguments.attach))
+    with data.traced():
+        _, registered = register_data(data.plain, spec, read_attachments(arguments.attach))
+    data.require_unchanged()
     require_unchanged(registered.record.inputs, find_inputs(data.plain, spec).by_path())
     path = arguments.out / "registrations" / registered.sha256[:12] / REGISTRATION
     registered.save(path.parent)

@@ -35,7 +35,9 @@ def _from_data(attempt: Attempt, arguments: Namespace) -> Spec:
     from viewrank.custody.registration import EarlierRegistration
     from viewrank.stages import run_studies
 
-    run_studies(attempt, data.plain, spec, arguments.registration and EarlierRegistration(arguments.registration))
+    with data.traced():
+        run_studies(attempt, data.plain, spec, arguments.registration and EarlierRegistration(arguments.registration))
+    data.require_unchanged()
     return spec
 
 

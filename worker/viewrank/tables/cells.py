@@ -14,6 +14,7 @@ from viewrank.errors import InputError
 from viewrank.spec.settings import Columns, Layout
 from viewrank.study.cohort import Flags, Floats, Ints
 
+CLEAN_BY_IMPORT = "or clean the file with `viewrank import DATA DIR`."
 _NUMBER = r"^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
 
 
@@ -99,6 +100,8 @@ class Rows:
             return text.cast(pa.float64())
         except pa.ArrowInvalid:
             faulty = ~as_flags(pc.match_substring_regex(text, _NUMBER, ignore_case=True).fill_null(True))
+            repeats = as_flags(pc.equal(pc.ascii_lower(text), self.part.titles[name].strip().lower()).fill_null(False))
+            self.refuse(repeats, name, f"repeats the header. Delete that row, {CLEAN_BY_IMPORT}")
             self.refuse(faulty, name, "is not a number. Write it with a decimal point, or leave the cell empty.")
             raise
 

@@ -8,6 +8,7 @@ from viewrank.records import SourceKind
 from viewrank.spec import Spec
 
 IMPORT_RECORD = "import.json"
+FETCH_RECORD = "fetch.json"
 TABLE = "table"
 FEATURES, SPLITS, PREDICTIONS = "features.npz", "splits.csv.gz", "predictions.npz"
 
@@ -91,6 +92,8 @@ def _find_each(names: list[str], data: Path, also: str | None = None) -> dict[st
             if names == [TABLE]
             else "Each is a file or a folder of parts; a file with a header and no rows declares a view absent."
         )
+        if (data / FETCH_RECORD).exists():
+            remedy = "This download is unfinished: run `viewrank fetch` on it again to resume."
         raise InputError(f"{data}: has no {f'{also} or ' if also else ''}{', '.join(missing)}. {remedy}")
     for name, own in found.items():
         if len(own) > 1:

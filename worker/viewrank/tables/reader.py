@@ -17,14 +17,14 @@ import pyarrow.parquet as parquet
 from viewrank.errors import InputError
 from viewrank.spec.settings import Columns, Layout
 from viewrank.study.cohort import Ints
-from viewrank.tables.cells import Gathered, Part, Rows
+from viewrank.tables.cells import CLEAN_BY_IMPORT, Gathered, Part, Rows
 from viewrank.tables.headers import locate_columns
 
 _BLOCK_BYTES = 2**19
 _BATCH_ROWS = 2**14
 _LONGEST_ROW_BYTES = 2**23
 # A quote opens a cell only at the cell's start; within one, a line break ends no row.
-_WHOLE_ROWS = re.compile(rb'(?:(?:[^"\n]++|(?<![^,\n])(?:"[^"]*+")++|(?<=[^,\n])")*+\n)++')
+_WHOLE_ROWS = re.compile(rb'(?:(?:[^"\n]++|(?<![^,\n])(?:"[^"]*+")++(?!")|(?<=[^,\n])")*+\n)++')
 
 
 @dataclass(frozen=True)
@@ -156,12 +156,13 @@ def _ragged_row(path: Path, cells: int) -> InputError | None:
         reader = csv.reader(lines)
         for row in reader:
             if row and len(row) != cells:
-                line, is_last = reader.line_num, not any(reader)
-                remedy = (
-                    "The file seems to be cut off there; download or save it again."
-                    if is_last and len(row) < cells
-                    else "Mend that line: a cell that holds a comma needs quotes."
-                )
+                line = reader.line_num
+                if not "".join(row).strip() or row[0].startswith("#"):
+                    remedy = f"It is a blank or comment line: delete it, {CLEAN_BY_IMPORT}"
+                elif len(row) < cells and not any(reader):
+                    remedy = "The file seems to be cut off there; download or save it again."
+                else:
+                    remedy = "Mend that line: a cell that holds a comma needs quotes."
                 return InputError(f"{path}, line {line:,}: {len(row)} cells, but the header has {cells}. {remedy}")
     return None
 
