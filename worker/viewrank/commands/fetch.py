@@ -2,10 +2,7 @@
 
 import os
 import shlex
-import sys
 from argparse import Namespace
-from collections.abc import Iterator
-from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 
@@ -45,23 +42,11 @@ def _name_a_home() -> None:
 
 def _require_extra() -> None:
     try:
-        with _every_module_visible():
-            import_module("pyvo")
+        import_module("pyvo")
     except ModuleNotFoundError as error:
         raise InputError(
             f"fetch needs {error.name}, which is not installed. In the checkout, run: pip install '.[fetch]'"
         ) from None
-
-
-@contextmanager
-def _every_module_visible() -> Iterator[None]:
-    """Astropy asks whether pandas exists, and cannot take the error by which `__main__` hides it from Arrow."""
-    finders = sys.meta_path
-    sys.meta_path = [finder for finder in finders if not hasattr(finder, "HIDDEN")]
-    try:
-        yield
-    finally:
-        sys.meta_path = finders
 
 
 def _summary(record: FetchRecord) -> str:
