@@ -47,7 +47,7 @@ def write_spec(folder, text=""):
 
 
 def newest(out):
-    return max((out / "runs").iterdir())
+    return max((out / "runs").glob("[!.]*"))
 
 
 def run(data, out, *words, spec="", **options):

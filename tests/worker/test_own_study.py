@@ -1,0 +1,154 @@
+import json
+import re
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+from astropy.table import Table
+
+from support import ROOT, check, read_frame, read_json, run, shared, viewrank, write_spec
+from synthetic import FROZEN, table_study, write_csv
+from viewrank.errors import InputError
+from viewrank.sources.table import SingleTable
+from viewrank.spec import load_spec
+from viewrank.tables.files import find_inputs
+
+EXAMPLE = ROOT / "examples" / "own-table"
+
+
+def test_the_tutorial_from_a_table_to_a_verified_result(tmp_path):
+    table, text = EXAMPLE / "cores.csv", (EXAMPLE / "study.toml").read_text()
+    options = ("--spec", write_spec(tmp_path, text), "--out", tmp_path)
+    assert "SIMULATED data. 1,200 requested rows" in viewrank("inspect", table, *options).stdout
+    assert (
+        "40/360"
+        in viewrank("power", table, "--positives", 40, "--negatives", 360, "--simulations", 20, *options).stdout
+    )
+    registered = json.loads(viewrank("register", table, "--json", *options).stdout)
+    attempt = run(EXAMPLE, tmp_path, "--registration", registered["registration"], spec=text)
+    receipt = check(attempt, "--expect-registration", registered["sha256"])
+    assert (receipt["verified"], receipt["simulated"], receipt["scope"]["frozen-study"]) == (True, True, False)
+    assert read_json(attempt / "comparison/summary.json")["study"]["name"] == "simulated-outflows"
+
+
+def test_init_writes_a_spec_that_runs_once_it_is_filled_in(tmp_path):
+    spec = tmp_path / "mine.toml"
+    viewrank("init", EXAMPLE / "cores.csv", "--spec", spec)
+    assert "already exists" in viewrank("init", EXAMPLE / "cores.csv", "--spec", spec, expect=2).stderr
+    with pytest.raises(InputError, match="FILL IN"):
+        load_spec(spec)
+    choices = iter(["outflow", "yes", "no", "simulated", "mass"])
+    spec.write_text(
+        re.sub(r'(?m)(= \[?)"FILL IN[^"]*"', lambda match: f'{match[1]}"{next(choices)}"', spec.read_text())
+    )
+    table = load_spec(spec).protocol.table
+    assert (table.id, table.longitude, table.latitude) == ("name", "glon", "glat")
+    assert check(run(EXAMPLE, tmp_path, spec=spec.read_text()))["verified"]
+
+
+def test_the_frozen_features_as_a_table_give_the_same_scores(small_run, tmp_path):
+    rows = pd.concat(
+        [read_frame(small_run / f"comparison/{name}.parquet") for name in ("features", "sources", "positions")], axis=1
+    )
+    rows.loc[:, ~rows.columns.duplicated()].sample(frac=1, random_state=0).to_csv(tmp_path / "table.csv", index=False)
+    spec = (
+        f'[table]\nid = "designation"\nlongitude = "glon"\ngroups = ["group"]\nbypass = {list(FROZEN.bypass)}\n'
+        'label = { column = "label", positive = [1], negative = [0], role = "simulated" }\n[table.views]\n'
+    ) + "".join(f"{view.name} = {[feature.name for feature in view.features]}\n" for view in FROZEN.views)
+    own, frozen = (
+        read_frame(attempt / "ablation/sources.parquet")
+        for attempt in (run(tmp_path / "table.csv", tmp_path, spec=spec), small_run)
+    )
+    own = own.rename(
+        columns={
+            "score_bypass_only": "score_physical",
+            "score_only_infrared": "score_infrared_raw",
+            "score_only_molecular": "score_molecular",
+        }
+    )
+    for method in FROZEN.methods:
+        np.testing.assert_allclose(own[f"score_{method.name}"], frozen[f"score_{method.name}"], rtol=0, atol=1e-12)
+
+
+@pytest.mark.parametrize(("views", "features", "folds", "width"), [(1, 3, 3, 10), (6, 200, 10, 10), (2, 6, 7, 15)])
+def test_studies_of_other_shapes_run_verify_and_keep_the_buffer_across_zero(tmp_path, views, features, folds, width):
+    table, spec = table_study(tmp_path, views, features, folds, width)
+    attempt = run(table, tmp_path, spec=spec)
+    assert check(attempt)["verdict"] != "insufficient_evidence"
+    before_zero, after_zero = pd.read_csv(attempt / "registration/splits.csv.gz").iloc[:2].to_dict("records")
+    assert before_zero["fold"] != after_zero["fold"]
+    assert before_zero[f"train_{after_zero['fold']}"] == after_zero[f"train_{before_zero['fold']}"] == 0
+
+
+def test_a_real_table_of_dust_ammonia_and_gas(tmp_path):
+    with warnings.catch_warnings(action="ignore"):  # about VizieR's units
+        dust = Table.read(shared("real/files/atlasgal_clumps.vot")).to_pandas()
+    lines = ["hcop_ii", "n2hp_ii", "hcop_fwhm"]
+    gas = pd.read_csv(shared("real/atlasgal-malt90/data/malt90.csv"), usecols=["ag_name", "sio_D", *lines])
+    gas = gas[gas.ag_name.str.endswith("_S")].assign(Clump=lambda frame: frame.ag_name.str[:-2])
+    table = dust.assign(glon=dust.Clump.str[4:11].astype(float)).merge(gas, on="Clump", how="left")
+    table.to_csv(tmp_path / "table.csv", index=False)
+    spec = """
+        budgets.memory_mib = 400
+        [table]
+        id = "Clump"
+        longitude = "glon"
+        bypass = ["Tdust"]
+        label = { column = "sio_D", positive = ["Y"], negative = ["N"], role = "SiO detected by MALT90" }
+        views.dust = ["Tdust", "logMclump", "logNH2"]
+        views.ammonia = ["NH3LW"]
+        views.gas = [
+            { column = "hcop_ii", transform = "ln" },
+            { column = "n2hp_ii", transform = "ln" },
+            { column = "hcop_fwhm", transform = "ln" },
+        ]
+    """
+    attempt = run(tmp_path / "table.csv", tmp_path, spec=spec)
+    receipt = check(attempt)
+    assert (receipt["scope"]["real-data"], receipt["verdict"]) == (True, "no_gain_demonstrated")
+    assert read_json(attempt / "comparison/summary.json")["counts"]["requested"] == len(dust)
+
+
+SMALL_SPEC = """
+[table]
+id = "id"
+ra = "ra"
+dec = "dec"
+groups = ["cloud"]
+label = { column = "kind", positive = [1, "yes"], negative = [false], role = "simulated" }
+views.a = [{ column = "x", transform = "log10" }]
+"""
+
+
+def opened(tmp_path, rows, text=SMALL_SPEC):
+    spec = load_spec(write_spec(tmp_path, text))
+    table = write_csv(
+        tmp_path / "t.csv", [dict(zip(("ID", "RA", "Dec", "cloud", "kind", "x"), row, strict=True)) for row in rows]
+    )
+    return SingleTable(find_inputs(table, spec), spec)
+
+
+def test_cells_labels_groups_and_coordinates_of_a_table(tmp_path):
+    rows = [("d", 266.405, -28.936, "m", "1.0", 100), ("", "", "", "", "", ""), ("c", 83.633, 22.0145, "", " YES", 0)]
+    table = opened(tmp_path, [*rows, ("b", 10, 60, "m", "False", -999), ("a", 10, 60, "", "0", "")])
+    assert (table.population.ids, table.labels().tolist()) == (list("abcd"), [-1, 0, 1, 1])
+    assert table.population.group_names() == list("abcb")
+    assert table.population.coordinates["glon"][2] == pytest.approx(184.5575, abs=1e-3)  # the Crab
+    measured, codes = table.measure(), FROZEN.reasons
+    assert measured.reasons[:, 0].tolist() == [codes.absent, codes.absent, codes.censored, codes.observed]
+    assert measured.features[3, 0] == 2
+
+
+def test_a_misspelt_column_is_refused_with_a_suggestion(tmp_path):
+    with pytest.raises(InputError, match=r"missing column `clouds` \(did you mean `cloud`"):
+        opened(tmp_path, [("a", 1, 1, "", "", 1)], SMALL_SPEC.replace('"cloud"', '"clouds"'))
+
+
+def test_too_many_labels_are_refused_at_once_with_the_budget_that_they_need(tmp_path):
+    table, spec = table_study(tmp_path, 1, 3, size=12_000)
+    attempt = run(table, tmp_path, spec=spec, expect=3)
+    assert re.search(
+        r"training labels need about \d+ MiB.*memory_mib = \d+", read_json(attempt / "attempt.json")["reason"]
+    )
+    assert not (attempt / "comparison").exists()
