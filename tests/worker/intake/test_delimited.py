@@ -109,6 +109,7 @@ REFUSED = {
     "web page": ("<html><body>502 Bad Gateway</body></html>", "a web page"),
     "workbook": (b"PK\x03\x04\x14\x00", "a workbook"),
     "UTF-16": (CLEAN.encode("utf-16"), "not UTF-8"),
+    "NUL padding": (CLEAN.replace("true", "true\0"), "has NUL bytes"),
     "Latin-1": (CLEAN.replace("b,", "é,").encode("latin-1"), "line 3: not UTF-8"),
     "Latin-1 unit": (f"{HEADER}\n,deg,deg,\N{MICRO SIGN}Jy,\n{FIRST}\n".encode("latin-1"), "not UTF-8"),
     "cut-off gzip": (gzip.compress(LONG.encode())[:-30], "cut off"),

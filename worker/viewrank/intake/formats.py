@@ -29,7 +29,7 @@ _NO_TABLES = {
     rb"(?i)\s*<(!doctype|html|\?xml)": "a web page or other XML, not a VOTable. If a download failed, repeat it.",
     rb"PK\x03\x04|\xd0\xcf\x11\xe0": "a workbook or zip archive. Unpack it, or save the sheet as CSV (UTF-8).",
     rb"BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|(?s:.{257})ustar": "packed with something other than gzip. Unpack it.",
-    rb"[^\x00\n]*\x00": "not UTF-8 text, nor a known table format. If it is text, save it as UTF-8.",
+    rb"[^\x00]*\x00": "has NUL bytes, so it is not UTF-8 text, nor any known table. Save it as UTF-8 without them.",
 }
 
 
