@@ -12,7 +12,7 @@ from support import SMALL, check, newest, read_frame, read_json, run, shared, vi
 from synthetic import FROZEN, SPEC
 from viewrank.custody.files import sha256_of
 from viewrank.errors import InputError
-from viewrank.outcome_text import outcome_text
+from viewrank.printing.outcome import outcome_text
 from viewrank.sources.arrays import SavedArrays
 from viewrank.tables.files import find_inputs
 

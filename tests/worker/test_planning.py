@@ -26,7 +26,7 @@ def test_inspect_foretells_the_run(small_run, tmp_path):
 
 def test_inspect_says_what_will_not_fit(tmp_path):
     spec = write_spec(tmp_path, "budgets.ablation.output_mib = 0.01")
-    assert "will not fit: ablation output" in viewrank("inspect", SMALL / "data", "--spec", spec).stdout
+    assert "may not fit: ablation output" in viewrank("inspect", SMALL / "data", "--spec", spec).stdout
 
 
 def test_inspect_and_power_read_no_label(tmp_path):

@@ -42,7 +42,6 @@ def _prepare_process() -> None:
     use_one_cpu()
     # Arrow's default allocator holds on to 30 MiB more, and glibc's is fragmented by its aligned buffers.
     os.environ["ARROW_DEFAULT_MEMORY_POOL"] = "jemalloc" if sys.platform == "linux" else "system"
-    os.environ["NUMPY_MADVISE_HUGEPAGE"] = "0"  # huge pages round resident memory up
     if os.path.expanduser("~") == "~":  # noqa: PTH111 (a user ID with no home, on which Astropy would not load)
         os.environ["HOME"] = os.environ.get("TMPDIR", "/tmp")
     sys.meta_path.insert(0, _LeanArrow())

@@ -20,6 +20,8 @@ from viewrank.tables.files import TABLE, Inputs
 from viewrank.tables.headers import locate_columns
 from viewrank.tables.reader import read_header
 
+_BYTES_PER_EXPOSURE = 64  # that a NEOWISE row adds to the peak, if it is near an anchor and passes the screen
+
 
 class FileRead(Record, frozen=True):
     path: str
@@ -118,9 +120,10 @@ def _forecasts(measurements: Measurements, references: int, spec: Spec, out: Pat
         rows, count(~np.isnan(measurements.features)), references, protocol
     )
     comparison += sum(ledger.nbytes for ledger in measurements.ledgers.values()) / MIB / 3  # as they compress
+    exposures = measurements.screens.neowise.passed * _BYTES_PER_EXPOSURE / MIB if measurements.screens else 0
     volume = next(folder for folder in (out.absolute(), *out.absolute().parents) if folder.exists())
     predicted = {
-        "memory, MiB": (cost.predicted_memory_mib(rows, references, protocol), budgets.memory_mib),
+        "memory, MiB": (cost.predicted_memory_mib(rows, references, protocol) + exposures, budgets.memory_mib),
         "fitting, s": (cost.predicted_seconds(rows, references, protocol), budgets.ablation.seconds),
         "comparison output, MiB": (comparison, budgets.comparison.output_mib),
         "ablation output, MiB": (ablation, budgets.ablation.output_mib),

@@ -1,10 +1,8 @@
 """`viewrank fetch`: the only command that uses the network."""
 
-import os
 import shlex
 from argparse import Namespace
 from importlib import import_module
-from pathlib import Path
 
 from viewrank.errors import InputError
 from viewrank.fetching.record import RECORD, FetchRecord, Options
@@ -13,7 +11,6 @@ from viewrank.terminal import say, say_json, table
 
 
 def main(arguments: Namespace) -> None:
-    _name_a_home()
     _require_extra()
 
     from viewrank.fetching.survey import fetch_survey
@@ -30,14 +27,6 @@ def main(arguments: Namespace) -> None:
             f"The queries, dates and hashes are in {arguments.folder / RECORD}",
             f"Run it with: viewrank run {shlex.quote(str(arguments.folder))}",
         )
-
-
-def _name_a_home() -> None:
-    """Astropy will not load without the name of a home, which a container's user may lack. It need not exist."""
-    try:
-        Path.home()
-    except RuntimeError:
-        os.environ["HOME"] = "/nonexistent"
 
 
 def _require_extra() -> None:

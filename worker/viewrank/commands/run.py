@@ -10,7 +10,7 @@ from viewrank.custody.guard import require_room
 from viewrank.custody.receipts import current_receipt
 from viewrank.custody.records import AttemptRecord, Registration
 from viewrank.errors import InputError
-from viewrank.outcome_text import outcome_json, outcome_text
+from viewrank.printing.outcome import outcome_json, outcome_text
 from viewrank.spec import Spec, load_spec
 from viewrank.spec.loading import USER_SPEC
 from viewrank.terminal import say, say_json

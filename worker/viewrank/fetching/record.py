@@ -7,8 +7,9 @@ from msgspec import Struct, field
 from viewrank.custody.records import InputFile
 from viewrank.records import Record, Version
 from viewrank.spec.protocol import ParentRule
+from viewrank.tables.files import FETCH_RECORD
 
-RECORD = "fetch.json"
+RECORD = FETCH_RECORD
 
 
 class Options(Struct, frozen=True):

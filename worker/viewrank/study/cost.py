@@ -12,7 +12,7 @@ _DOUBLE = 8
 _LIBRARIES = 140 * MIB
 _BYTES_PER_ID = 200
 _NUMBERS_NAMING_A_ROW = 12  # its coordinates, and its compressed name in each table
-_OPERATIONS_PER_SECOND = 1e10
+_OPERATIONS_PER_SECOND = 2e10
 _FEATURE_COPIES = 6  # the cohort, a fold's standardised rows, their latent columns, and three during completion
 _KERNEL_COPIES = 2.75  # a kernel, and beside it a label subset's kernel with its distances or its factor
 
@@ -36,7 +36,7 @@ def most_references(rows: int, protocol: Protocol, budget_mib: float) -> int:
 
 
 def predicted_output_mib(rows: int, observed: int, references: int, protocol: Protocol) -> tuple[float, float]:
-    """The comparison's and the ablation's, without ledgers. Scores and features hardly compress."""
+    """The comparison's and the ablation's, without ledgers. It assumes that no number compresses."""
     first, folds = protocol.comparison.methods, protocol.splits.folds
     draws = protocol.bootstrap.draws * min(protocol.splits.tiles, 2 * references) / 4
     latent = sum(map(protocol.rank_of, first))

@@ -6,6 +6,7 @@ Scores are binormal: unit Gaussians that share a common part, shifted for positi
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from fractions import Fraction
 from functools import cache
 from math import sqrt
 
@@ -93,7 +94,7 @@ def power_table(
 ) -> Iterator[Scenario]:
     """As assumed, then with more labels, then with a larger review fraction."""
     fraction = exact(protocol.review.fraction)
-    larger = sorted({min(1, factor * fraction) for factor in _WHAT_IF} - {fraction})
+    larger = sorted({min(Fraction(1), factor * fraction) for factor in _WHAT_IF} - {fraction})
     simulator = _Simulator(placement, assumed, protocol)
     for times, share in [
         (1, fraction),

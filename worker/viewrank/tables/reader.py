@@ -20,7 +20,7 @@ from viewrank.study.cohort import Ints
 from viewrank.tables.cells import CLEAN_BY_IMPORT, Gathered, Part, Rows
 from viewrank.tables.headers import locate_columns
 
-_BLOCK_BYTES = 2**19
+_BLOCK_BYTES = 2**20
 _BATCH_ROWS = 2**14
 _LONGEST_ROW_BYTES = 2**23
 # A quote opens a cell only at the cell's start; within one, a line break ends no row.
