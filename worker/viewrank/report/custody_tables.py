@@ -73,7 +73,7 @@ def _facts(standing: Standing) -> Iterator[tuple[str, object]]:
         yield "Receipt", receipt.path.name
         yield from ((f"Check of the {study}", in_words(result)) for study, result in receipt.predicate.studies.items())
         yield "Checker version", receipt.predicate.checker.get("version")
-        yield "Not confirmed by the checker", ", ".join(receipt.predicate.worker_reported)
+        yield "Not confirmed by the checker", "; ".join(receipt.predicate.worker_reported)
 
 
 def _build(title: str, build: Build) -> Iterator[tuple[str, str]]:

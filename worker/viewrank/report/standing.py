@@ -142,4 +142,6 @@ def _outcome_of_check(receipt: Receipt | None) -> tuple[State, list[str]]:
         return "stale", receipt.changes + ["that check had failed"] * (not receipt.predicate.verified)
     if receipt.verified:
         return "verified", []
-    return "check_failed", [finding.message for finding in receipt.predicate.findings[:1]]
+    return "check_failed", [
+        ": ".join(filter(None, (first.artifact, first.message))) for first in receipt.predicate.findings[:1]
+    ]

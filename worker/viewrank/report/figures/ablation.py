@@ -108,7 +108,8 @@ def _panels(figure: Figure, summary: AblationSummary, x: str, y: str) -> Iterato
 def _curve(axes: Axes, points: list[CurvePoint], shift: float, colour: str, marker: str, name: str) -> None:
     """An invalid point has no AUC, so it is marked along the bottom edge."""
     fractions = [point.fraction for point in points]
-    axes.plot(fractions, with_gaps([point.assessment.train.auc for point in points]), ":", color=colour, lw=1)
+    training = with_gaps([point.assessment.train.auc for point in points])
+    axes.plot(fractions, training, ":", color=colour, lw=1, marker=".", mfc="white")
     held_out = with_gaps([point.assessment.test.auc for point in points])
     axes.plot(fractions, held_out, color=colour, marker=marker, ms=4, lw=1.2, label=name)
     if invalid := [point.fraction + shift for point in points if not point.valid]:

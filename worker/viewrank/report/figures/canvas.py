@@ -24,7 +24,7 @@ INK, GREY, PALE = "#1c2430", "#6b7480", "#cfd4da"
 SERIES = ((BLUE, "o"), (VERMILION, "s"), (GREEN, "^"), (PURPLE, "D"), (ORANGE, "v"), (SKY, "P"), (INK, "*"))
 
 WIDTH = 5.6  # lengths are in inches
-_LEFT, _RIGHT, _BELOW, _STAMP, _LEGEND_ROW, _PER_CHARACTER = 0.65, 0.15, 0.5, 0.25, 0.22, 0.08
+_LEFT, _RIGHT, _BELOW, _STAMP, _LEGEND_ROW, _PER_CHARACTER = 0.78, 0.15, 0.5, 0.25, 0.22, 0.08
 _LONGEST_NAME = 24
 _STYLE: dict[Any, Any] = {
     "font.size": 10,

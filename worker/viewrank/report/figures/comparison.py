@@ -52,7 +52,7 @@ def recovery(results: Results) -> Figure | None:
     figure, places = canvas(1.9, legend_rows=2), np.arange(len(tiles))
     axes = figure.add_subplot(xlabel="Labelled tile", ylabel="Positives", xlim=(-0.6, len(tiles) - 0.4))
     positives = [tile.counts.positive for tile in tiles]
-    axes.vlines(places, 0, positives, PALE, lw=min(40, 290 / len(tiles)))
+    axes.vlines(places, 0, positives, PALE, lw=min(40, 265 / len(tiles)))
     axes.plot([], [], "s", color=PALE, ms=9, label="positives in the tile")
     scored = np.array([tile.methods[0].reviews > 0 for tile in tiles])
     shifts = np.linspace(-0.26, 0.26, len(methods))
