@@ -1,0 +1,80 @@
+"""A bundle verifies where it is unpacked, by the commands of its own README."""
+
+import json
+import shlex
+import shutil
+from dataclasses import replace
+from zipfile import ZipFile
+
+import msgspec
+import pytest
+
+from support import SMALL, check, command, viewrank
+from viewrank.custody.files import files_in, sha256_of
+from viewrank.errors import BudgetError, InputError
+from viewrank.report.bundle import require_bundle_allowed, write_bundle
+from viewrank.report.standing import standing_of
+
+
+def unpack(bundle, folder):
+    with ZipFile(bundle) as archive:
+        archive.extractall(folder)
+    return folder
+
+
+def follow_readme(folder, data):
+    """Runs its commands, and returns what each check started from."""
+    starts = []
+    for line in (folder / "README.txt").read_text().splitlines():
+        if line.startswith("  viewrank"):
+            program, *words = (data if word == "DATA" else word for word in shlex.split(line))
+            printed = json.loads(command(program.replace("-", "_"), *words, "--json", cwd=folder).stdout)
+            if program == "viewrank-check":
+                starts.append(printed["predicate"]["checked_from"])
+    return starts
+
+
+def test_the_bundle_is_complete_and_verifies_with_and_without_the_inputs(verified_report, tmp_path):
+    attempt = verified_report.attempt
+    folder = unpack(attempt.parent.parent / "bundle.zip", tmp_path)
+    listed = dict(line.split("  ")[::-1] for line in (folder / "SHA256SUMS").read_text().splitlines())
+    assert listed == {name: sha256_of(path) for name, path in files_in(folder).items() if name != "SHA256SUMS"}
+    assert {f"reports/{attempt.name}/report.html", "other_attempts.json"} <= listed.keys()
+    assert standing_of(None, folder).state == "verified"
+    assert follow_readme(folder, SMALL / "data") == ["raw_inputs", "saved_arrays"]
+
+
+def test_a_referee_remakes_an_imported_copy(run_table, tmp_path):
+    attempt = run_table(tmp_path, delimiter=";")
+    check(attempt)
+    viewrank("report", attempt, "--bundle", tmp_path / "own.zip")
+    shutil.rmtree(tmp_path / "inputs")
+    folder = unpack(tmp_path / "own.zip", tmp_path / "elsewhere")
+    original = shutil.move(tmp_path / "table.csv", folder)
+    assert follow_readme(folder, original) == ["imported_copies", "saved_arrays"]
+
+
+def test_only_a_verified_attempt_is_bundled(copied, tmp_path):
+    (copied / "extra").touch()
+    refused = viewrank("report", copied, "--bundle", tmp_path / "b.zip", expect=2)
+    assert "only an attempt that `viewrank-check` has passed" in refused.stderr
+    assert "extra was added" in refused.stderr
+    assert not (tmp_path / "b.zip").exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "message"), [("bundle.zip", "already exists"), ("b.tar", "ends in .zip"), ("runs/b.zip", "never change")]
+)
+def test_a_bundle_never_overwrites_or_disturbs_anything(verified_report, name, message):
+    out = verified_report.attempt.parent.parent
+    with pytest.raises(InputError, match=message):
+        require_bundle_allowed(out / name, standing_of(None, out))
+
+
+def test_a_bundle_over_its_budget_is_not_written(verified, tmp_path):
+    standing = standing_of(str(verified), tmp_path)
+    budgets = msgspec.structs.replace(standing.registration.budgets, combined_output_mib=0.1)
+    standing = replace(standing, registration=msgspec.structs.replace(standing.registration, budgets=budgets))
+    with pytest.raises(BudgetError, match=r"combined_output_mib` is 0\.1"):
+        write_bundle(tmp_path / "b.zip", standing, {})
+    assert list(tmp_path.iterdir()) == []
