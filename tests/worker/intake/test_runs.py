@@ -101,7 +101,7 @@ def test_the_small_case_gives_the_same_bytes_in_every_format(tmp_path, small_row
         WRITERS[suffix](tmp_path / "data" / f"{name}.{suffix}", name, small_rows(name))
     attempt = run(tmp_path / "data", tmp_path / "out", *COMPARISON)
     assert results(attempt) == plain_results
-    assert check(attempt)["scope"]["checked_from"] == "imported_copies"
+    assert check(attempt)["checked_from"] == "imported_copies"
 
 
 def published_layout(small_rows):
