@@ -10,8 +10,8 @@ from astropy.table import Table
 from viewrank.errors import InputError
 from viewrank.fetching.faults import Fault
 from viewrank.fetching.record import Options
+from viewrank.fetching.reply import read_reply
 from viewrank.fetching.service import Service
-from viewrank.fetching.votable import read_reply
 
 from .mock_adql import Relation
 from .mock_tap import MALT90, Answer, as_binary, document, status, table_xml
@@ -77,7 +77,7 @@ def test_binary_replies_give_the_same_file(tap, fetch, undisturbed):
 
 
 @pytest.mark.parametrize("serialisation", ["tabledata", "binary", "binary2"])
-def test_cells_keep_their_digits(serialisation):
+def test_cells_keep_their_digits(serialisation, tmp_path):
     cells = {
         "cntr": ["9007199254740993", "-1"],
         "cc_flags": ["0000", None],
@@ -86,7 +86,8 @@ def test_cells_keep_their_digits(serialisation):
     }
     table = table_xml(Relation(pa.table(cells), {"cntr": "long", "cc_flags": "char", "mag": "float"}))
     body = document(table.replace('"long"/>', '"long"><VALUES null="-1"/></FIELD>'))
-    reply = read_reply(io.BytesIO(body if serialisation == "tabledata" else as_binary(body, serialisation)))
+    (tmp_path / "reply").write_bytes(body if serialisation == "tabledata" else as_binary(body, serialisation))
+    reply = read_reply(tmp_path / "reply")
     assert reply.cells.to_pylist() == [
         {"cntr": "9007199254740993", "cc_flags": "0000", "mag": "11.115", "mjd": "57267.76725861"},
         dict.fromkeys(cells),
@@ -98,15 +99,16 @@ def test_cells_keep_their_digits(serialisation):
     [
         ("<TABLEDATA><TR><TD>1</TD><TD>2</TD></TR></TABLEDATA>", "damaged"),
         ("<TABLEDATA><TR><TD>1</TD></TR><TR/></TABLEDATA>", "damaged"),
-        ('<BINARY><STREAM href="{mock}/rows"/></BINARY>', "links are not followed"),
-        ('<FITS><STREAM href="{mock}/rows"/></FITS>', "links are not followed"),
-        ("<TABLEDATA/></DATA></TABLE><TABLE><DATA><TABLEDATA/>", "not one table"),
+        ('<BINARY><STREAM href="{mock}/rows"/></BINARY>', "rows are kept elsewhere"),
+        ('<FITS><STREAM href="{mock}/rows"/></FITS>', "rows are kept elsewhere"),
+        ("<TABLEDATA/></DATA></TABLE><TABLE><DATA><TABLEDATA/>", "more than one table"),
     ],
 )
-def test_unusable_tables_are_faults(tap, data, complaint):
+def test_unusable_tables_are_faults(tap, data, complaint, tmp_path):
     table = f'<TABLE><FIELD name="a" datatype="int"/><DATA>{data.format(mock=tap.url)}</DATA></TABLE>'
+    (tmp_path / "reply").write_bytes(document(status("OK"), table))
     with pytest.raises(Fault, match=complaint):
-        read_reply(io.BytesIO(document(status("OK"), table)))
+        read_reply(tmp_path / "reply")
 
 
 @pytest.mark.parametrize(

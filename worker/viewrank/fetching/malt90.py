@@ -6,9 +6,9 @@ from pathlib import Path
 from viewrank.errors import InputError
 from viewrank.fetching import adql
 from viewrank.fetching.faults import Retries
+from viewrank.fetching.reply import Reply
 from viewrank.fetching.selections import WholeTable
 from viewrank.fetching.service import Service
-from viewrank.fetching.votable import Reply
 from viewrank.spec.settings import Layout
 from viewrank.tables.headers import locate_columns
 

@@ -15,8 +15,8 @@ from astropy.table import Table
 from viewrank.catalogues.sky import ARCSEC_PER_DEGREE, SkyIndex, separation
 from viewrank.fetching import adql
 from viewrank.fetching.faults import Fault, Truncated
+from viewrank.fetching.reply import Reply
 from viewrank.fetching.service import Service
-from viewrank.fetching.votable import Reply
 from viewrank.spec.protocol import Sky
 from viewrank.study.cohort import Flags, Floats, Ints
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from http import HTTPStatus
 from pathlib import Path
-from tempfile import TemporaryFile
+from tempfile import NamedTemporaryFile
 from typing import IO, Any
 from urllib.parse import urlsplit
 
@@ -19,7 +19,7 @@ from viewrank import __version__
 from viewrank.errors import InputError
 from viewrank.fetching.faults import Fault, TimedOut, Truncated
 from viewrank.fetching.record import Options
-from viewrank.fetching.votable import Reply, read_reply, words_of
+from viewrank.fetching.reply import Reply, read_reply, words_of
 
 _CONNECT_SECONDS = 30.0
 _CHUNK_BYTES = 2**16
@@ -36,11 +36,11 @@ class Service:
     def ask(self, query: str, uploads: dict[str, Table] | None = None) -> Reply:
         """The whole answer, or a `Fault`."""
         maxrec = self.options.maxrec
-        with TemporaryFile(dir=self.scratch) as body, _Session(self.url) as session:
+        with NamedTemporaryFile(dir=self.scratch) as body, _Session(self.url) as session:
             response = self._receive(TAPQuery(self.url, query, maxrec=maxrec, uploads=uploads, session=session), body)
-            self._require_ok(response, body)
-            body.seek(0)
-            reply = read_reply(body)
+            body.flush()
+            self._require_ok(response, Path(body.name))
+            reply = read_reply(Path(body.name))
         if len(reply.cells) >= maxrec:  # not every service says OVERFLOW
             raise Truncated(f"the reply reached the limit of {maxrec:,} rows (MAXREC)")
         return reply
@@ -54,7 +54,7 @@ class Service:
             raise Fault(f"the connection to {self.url} failed ({_first_cause(error)})") from None
         return response
 
-    def _require_ok(self, response: requests.Response, body: IO[bytes]) -> None:
+    def _require_ok(self, response: requests.Response, body: Path) -> None:
         if response.status_code == HTTPStatus.OK:
             return
         reason = f"HTTP {response.status_code} from {self.url}: {words_of(body)}"

@@ -88,7 +88,14 @@ class SeveralTables(InputError):
         super().__init__(f"{path}: holds more than one table ({evidence}). Save the one that you mean by itself.")
 
 
-def cut_short(path: Path, evidence: str) -> InputError:
-    return InputError(
-        f"{path}: the service cut this table short ({evidence}). Download it again with no limit on the rows."
-    )
+class CutShort(InputError):
+    def __init__(self, path: Path, evidence: str) -> None:
+        super().__init__(
+            f"{path}: the service cut this table short ({evidence}). Download it again with no limit on the rows."
+        )
+
+
+class ServiceError(InputError):
+    def __init__(self, path: Path, words: str) -> None:
+        super().__init__(f"{path}: the service reported an error: {words!r}. Repeat the query.")
+        self.words = words

@@ -32,6 +32,7 @@ class RawTable:
     batches: Callable[[Sequence[int]], Iterator[Batch]]  # of the columns at these positions
     counted_in: Literal["line", "row"] = "row"
     catalogue: str = ""  # what the file calls itself
+    datatypes: Sequence[str] = ()  # of a VOTable's fields; empty for one that holds an array
     separator: str | None = None
     header_line: int | None = None
     decimal_comma: bool = False

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from viewrank.errors import InputError
 from viewrank.intake.dialect import Dialect, is_dashes
-from viewrank.intake.formats import SeveralTables, cut_short, explained, open_text
+from viewrank.intake.formats import CutShort, SeveralTables, explained, open_text
 
 NumberedRow = tuple[int, list[str]]
 BLANK = "blank"
@@ -62,7 +62,7 @@ def _check_preamble(path: Path, dialect: Dialect, set_aside: Counter[str]) -> No
 
 def _refuse_truncation(path: Path, comment: str) -> None:
     if _TRUNCATED.match(comment):
-        raise cut_short(path, " ".join(comment.split()))
+        raise CutShort(path, " ".join(comment.split()))
 
 
 def _full_rows(path: Path, dialect: Dialect, set_aside: Counter[str]) -> Iterator[NumberedRow]:

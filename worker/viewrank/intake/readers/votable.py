@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from viewrank.errors import InputError
-from viewrank.intake.formats import SeveralTables, cut_short, explained, open_bytes
+from viewrank.intake.formats import CutShort, ServiceError, SeveralTables, explained, open_bytes
 from viewrank.intake.raw import Batch, RawTable, without
 from viewrank.intake.readers.votable_binary import RowDecoder
 
@@ -31,6 +31,7 @@ def open_votable(path: Path) -> RawTable:
         [field.get("unit", "") for field in fields],
         _reader(path, table, fields),
         catalogue=table.get("name", ""),
+        datatypes=[field.get("datatype", "") if field.get("arraysize", "1") == "1" else "" for field in fields],
     )
 
 
@@ -72,11 +73,11 @@ def _the_table(path: Path, document: Element) -> Element:
 def _check_status(path: Path, document: Element) -> None:
     for info in document.iterfind(".//{*}INFO"):
         name, value = info.get("name", "").upper(), info.get("value", "")
-        if (name, value) == ("QUERY_STATUS", "OVERFLOW") or "truncated result" in value:
-            raise cut_short(path, value)
-        if (name, value) == ("QUERY_STATUS", "ERROR"):
-            words = " ".join((info.text or "").split())
-            raise InputError(f"{path}: the service reported an error: {words!r}. Repeat the query.")
+        status = value.upper() if name == "QUERY_STATUS" else "OK"
+        if status == "OVERFLOW" or "truncated result" in value:
+            raise CutShort(path, value)
+        if status != "OK":
+            raise ServiceError(path, " ".join((info.text or "").split()))
 
 
 def _text_batches(path: Path, fields: list[Element], positions: Sequence[int]) -> Iterator[Batch]:
