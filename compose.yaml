@@ -60,8 +60,8 @@ services:
   import:
     <<: *tool
     entrypoint: [python, -IS, /opt/entrypoint.py, import]
-    mem_limit: ${VIEWRANK_IMPORT_MEMORY:-3g}
-    memswap_limit: ${VIEWRANK_IMPORT_MEMORY:-3g}
+    mem_limit: ${VIEWRANK_IMPORT_MEMORY:-1g}
+    memswap_limit: ${VIEWRANK_IMPORT_MEMORY:-1g}
     volumes:
       - *data
       - *studies

@@ -1,0 +1,224 @@
+"""The Compose services, for real, from a copy of the project with nothing prepared."""
+
+import json
+import os
+import shutil
+import subprocess
+import time
+
+import pandas as pd
+import pytest
+from astropy.table import Table
+
+from support import ROOT, SMALL, command, newest, read_json, shared, viewrank
+
+pytestmark = pytest.mark.docker
+NAME, CALLER, NOBODY = "viewrank-test", 12345, 65534
+SMALL_DATA = str(SMALL / "data")
+SPEC = ("--spec", "studies/study.toml")
+
+
+class Project:
+    def __init__(self, folder):
+        self.folder, self.out = folder, folder / "out"
+        listed = subprocess.check_output(["git", "ls-files", "-co", "--exclude-standard"], cwd=ROOT, text=True)
+        for name in listed.splitlines():
+            if not name.startswith(("tests", "docs")) and (ROOT / name).exists():
+                (folder / name).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy(ROOT / name, folder / name, follow_symlinks=False)
+        self.set_spec()
+
+    def set_spec(self, text=""):
+        (self.folder / "studies/study.toml").write_text("budgets.reserve_gib = 0\n" + text)
+
+    def compose(self, *words, expect=0, **variables):
+        settings = os.environ | {f"VIEWRANK_{name.upper()}": str(value) for name, value in variables.items()}
+        done = subprocess.run(
+            ["docker", "compose", "-p", NAME, *words],
+            cwd=self.folder,
+            env=settings,
+            capture_output=True,
+            text=True,
+            stdin=subprocess.DEVNULL,
+        )
+        assert done.returncode == expect, done.stdout + done.stderr
+        return done
+
+    def run(self, *words, **options):
+        return self.compose("run", "--rm", *words, **options)
+
+    def work(self, **options):
+        self.run("worker", *SPEC, **options)
+        return newest(self.out)
+
+    def check(self, *words, **options):
+        return json.loads(self.run("checker", *SPEC, "--json", *words, **options).stdout)["predicate"]
+
+
+@pytest.fixture(scope="module", autouse=True)
+def images(tmp_path_factory):
+    project = Project(tmp_path_factory.mktemp("images"))
+    project.compose("--profile", "tools", "build")
+    yield
+    project.compose("--profile", "tools", "down", "--remove-orphans")
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project(tmp_path)
+
+
+def owners(folder):
+    return {path.stat().st_uid for path in folder.rglob("[!.]*")}
+
+
+def test_the_simulated_survey_at_full_size_under_the_limits(project):
+    attempt = project.work()
+    receipt = project.check("--require", "frozen-study,both-studies,raw-inputs")
+    assert (receipt["verified"], receipt["simulated"]) == (True, True)
+    assert read_json(attempt / "comparison/summary.json")["counts"]["requested"] == 19_328
+    limits = read_json(attempt / "attempt.json")["limits"]
+    assert (limits["memory_bytes"], limits["swap_bytes"], limits["cpus"], limits["processes"]) == (2**28, 0, 1, 64)
+    assert owners(attempt) == {os.getuid() or NOBODY}
+    assert project.check("--require", "real-data", expect=4)["unmet"] == ["real-data"]
+    assert "Verified" in (project.folder / project.run("report").stdout.split()[-1]).read_text()
+    assert "SIMULATED" in project.run("worker", "inspect").stdout
+    shutil.rmtree(project.out / "inputs/simulated")
+
+
+def test_the_real_survey(project):
+    data = shared("real/atlasgal-malt90/data")
+    project.work(data=data)
+    assert project.check("--require", "real-data", data=data)["verdict"] == "no_gain_demonstrated"
+
+
+def test_a_tampered_run_is_refused(project):
+    summary = project.work(data=SMALL_DATA) / "comparison/summary.json"
+    summary.write_text(summary.read_text().replace("no_gain_demonstrated", "supported"))
+    project.check(data=SMALL_DATA, expect=1)
+    finding = read_json(next(project.out.glob("receipts/*/*.json")))["predicate"]["findings"][0]
+    assert (finding["code"], finding["artifact"]) == ("?", "comparison/summary.json")
+
+
+def test_a_refused_worker_hides_the_good_run_before_it(project):
+    project.work(data=SMALL_DATA)
+    assert "empty path" in read_json(project.work(data="", expect=2) / "attempt.json")["reason"]
+    assert "empty path" in project.check(data=SMALL_DATA, expect=1)["findings"][0]["message"]
+    project.run("checker", data="", expect=2)
+
+
+def test_a_mistyped_path_is_an_error_and_is_not_created(project):
+    assert "does not exist" in project.run("worker", data=project.folder / "typo", expect=1).stderr
+    assert not (project.folder / "typo").exists()
+
+
+# Runs the real entry point, with a look around in place of the job.
+PROBE = """
+import importlib.util, json, os, pathlib, runpy, sys
+
+def look_around(*_):
+    status = dict(line.split(':', 1) for line in open('/proc/self/status'))
+    flags = pathlib.Path('/sys/class/net').glob('*/flags')
+    places = ['/', '/opt', '/data', 'studies', *map(str, pathlib.Path('out').iterdir())]
+    print(json.dumps({
+        'uid': os.getuid(),
+        'capabilities': int(status['CapPrm'], 16),
+        'interfaces': [path.parent.name for path in flags if int(path.read_text(), 16) & 1],
+        'writable': sorted(path for path in places if not os.statvfs(path).f_flag & os.ST_RDONLY),
+        'packages': [name for name in ('viewrank', 'viewrank_check') if importlib.util.find_spec(name)],
+        'folders': os.listdir('/opt'),
+    }))
+
+os.execv = look_around
+runpy.run_path('/opt/entrypoint.py', run_name='__main__')
+"""
+
+
+@pytest.mark.parametrize(
+    ("service", "writable", "package"),
+    [
+        ("worker", ["out/inputs", "out/registrations", "out/runs"], "viewrank"),
+        ("checker", ["out/receipts"], "viewrank_check"),
+    ],
+)
+def test_confinement(project, service, writable, package):
+    found = json.loads(project.run("--entrypoint", "python", service, "-c", PROBE, service).stdout)
+    assert (found["uid"], found["capabilities"], found["interfaces"]) == (os.getuid() or NOBODY, 0, ["lo"])
+    assert (found["writable"], found["packages"]) == (writable, [package])
+    assert {"worker", "checker"} & set(found["folders"]) == {service}
+
+
+def test_only_the_downloader_has_a_network(project):
+    services = json.loads(project.compose("--profile", "tools", "config", "--format", "json").stdout)["services"]
+    assert [name for name, service in services.items() if service["network_mode"] != "none"] == ["fetch"]
+    assert "DIR" in project.run("fetch", "--help", fetch_network="none").stdout
+
+
+@pytest.mark.parametrize("options", [[], ["--user", str(CALLER)]])
+def test_results_belong_to_a_caller_without_a_home(project, options):
+    if os.getuid():
+        pytest.skip("only root can give the checkout to another user")
+    for folder in project.out.iterdir():
+        os.chown(folder, CALLER, CALLER)
+    for service in ("worker", "checker"):
+        project.run(*options, service, *SPEC, data=SMALL_DATA)
+    project.run(*options, "report")
+    assert owners(project.out) == {CALLER}
+
+    (project.out / "runs").chmod(0o555)
+    refused = project.run(*options, "worker", *SPEC, data=SMALL_DATA, expect=2).stderr
+    assert "cannot write here" in refused
+    assert "controls" not in refused
+
+
+def test_after_an_out_of_memory_kill_the_attempt_is_called_cut_off(project):
+    project.set_spec("budgets.memory_mib = 32")  # less than the libraries need, so the kernel acts before the guard
+    assert read_json(project.work(data=SMALL_DATA, memory="32m", expect=137) / "attempt.json")["status"] == "running"
+    project.set_spec()
+    assert "cut off" in project.check(data=SMALL_DATA, expect=1)["findings"][0]["message"]
+
+
+def test_a_container_limit_below_the_budget_is_refused_and_can_be_raised(project):
+    project.set_spec("budgets.memory_mib = 300")
+    assert read_json(project.work(data=SMALL_DATA, expect=3) / "attempt.json")["stages"] == []
+    project.work(data=SMALL_DATA, memory="300m")
+    project.run("checker", *SPEC, data=SMALL_DATA, expect=3)
+    assert project.check(data=SMALL_DATA, memory="300m")["scope"]["frozen-study"]
+
+
+def test_docker_stop_leaves_a_failed_attempt(project):
+    container = project.compose("run", "--detach", "worker", *SPEC).stdout.split()[-1]
+    for _ in range(3000):
+        if any(project.out.glob("runs/*/log.txt")):
+            break
+        time.sleep(0.01)
+    subprocess.run(["docker", "stop", container], check=True, capture_output=True)
+    assert subprocess.check_output(["docker", "wait", container], text=True).strip() == "143"  # not killed: 137
+    assert read_json(newest(project.out) / "attempt.json")["reason"] == "stopped by SIGTERM"
+
+
+def test_a_native_run_verifies_in_the_container_and_the_reverse(project):
+    spec = project.folder / "studies/study.toml"
+    viewrank("run", SMALL_DATA, "--out", project.out, "--spec", spec)
+    assert project.check(data=SMALL_DATA)["verified"]
+    command("viewrank_check", project.work(data=SMALL_DATA), "--data", SMALL_DATA, "--spec", spec)
+
+
+def test_an_astronomy_format_goes_through_the_import_service(project):
+    data = shutil.copytree(SMALL / "data", project.folder / "data")
+    Table.from_pandas(pd.read_csv(data / "neowise.csv.gz", dtype={"cc_flags": str})).write(
+        data / "neowise.fits"
+    )
+    (data / "neowise.csv.gz").unlink()
+    assert "docker compose run import" in project.run("worker", *SPEC, data=data, expect=2).stderr
+    project.run("import", data=data)
+    project.work(data=data)
+    assert project.check(data=data)["checked_from"] == "imported_copies"
+
+
+def test_a_study_of_ones_own_bound_to_its_registration(project):
+    data = project.folder / "examples/own-table"
+    project.set_spec((data / "study.toml").read_text())
+    registered = json.loads(project.run("worker", "register", *SPEC, "--json", data=data).stdout)
+    project.run("worker", "run", *SPEC, "--registration", registered["registration"], data=data)
+    assert project.check("--expect-registration", registered["sha256"], data=data)["registration"]["pinned"]

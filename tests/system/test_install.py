@@ -1,0 +1,61 @@
+"""Each way of installing gives both commands and their specs, in a clean environment outside the checkout."""
+
+import subprocess
+import sys
+
+import pytest
+
+from support import ROOT, SMALL, write_spec
+
+pytestmark = pytest.mark.install
+
+
+def call(*words, **options):
+    done = subprocess.run(list(map(str, words)), capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.fixture(scope="module")
+def built(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("dist")
+    call(sys.executable, "-m", "build", "--no-isolation", "--sdist", "--wheel", "--outdir", folder, ROOT)
+    return {
+        "wheel": next(folder.glob("*.whl")),
+        "sdist": next(folder.glob("*.tar.gz")),
+        "folder": ROOT,
+        "git": f"git+{ROOT.as_uri()}",
+    }
+
+
+@pytest.fixture(scope="module")
+def commands(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("environment")
+    call(sys.executable, "-m", "venv", folder)
+    return folder / "bin"
+
+
+@pytest.mark.parametrize("route", ["wheel", "sdist", "folder", "git"])
+def test_install_run_and_check(built, commands, route, tmp_path):
+    call(commands / "pip", "uninstall", "--yes", "viewrank")
+    call(commands / "pip", "install", "--constraint", ROOT / "requirements/run.txt", built[route])
+    spec = write_spec(tmp_path)
+    assert "No gain demonstrated" in call(commands / "viewrank", "run", SMALL / "data", "--spec", spec, cwd=tmp_path)
+    call(commands / "viewrank-check", "--spec", spec, "--require", "frozen-study,both-studies", cwd=tmp_path)
+    assert list((tmp_path / "out/receipts").glob("*/*.json"))
+
+
+def test_the_wheels_extras_give_a_report(built, commands, tmp_path):
+    call(commands / "pip", "install", "--constraint", ROOT / "requirements/extras.txt", f"{built['wheel']}[all]")
+    call(commands / "pip", "install", "--force-reinstall", "--no-deps", built["wheel"])
+    call(commands / "viewrank", "run", SMALL / "data", "--spec", write_spec(tmp_path), cwd=tmp_path)
+    assert call(commands / "viewrank", "report", cwd=tmp_path).strip().endswith("report.html")
+
+
+def test_make_run_sets_up_a_fresh_clone_and_ends_with_the_report(tmp_path):
+    call("git", "clone", "--quiet", ROOT, tmp_path / "clone")
+    printed = call(
+        "make", "--silent", "run", f"DATA={SMALL / 'data'}", f"SPEC={write_spec(tmp_path)}", cwd=tmp_path / "clone"
+    )
+    report = tmp_path / "clone" / printed.split()[-1]
+    assert "Verified" in report.read_text()
