@@ -1,0 +1,65 @@
+"""`viewrank-check`. The numerical libraries load late, so that help and refusals come at once."""
+
+import argparse
+import sys
+import traceback
+from contextlib import suppress
+
+from .errors import BudgetExceeded, Exit, Signalled, UsageError
+from .guard import Guard, lean_libraries, stopping_on_signals
+from .output.terminal import describe, printable
+from .request import make_request, parse_arguments
+from .spec.study import load_study
+
+
+def main(argv: list[str] | None = None) -> int:
+    arguments = parse_arguments(argv)
+    try:
+        with stopping_on_signals():
+            return _check(arguments)
+    except (UsageError, OSError) as error:
+        return _give_up(arguments, str(error), Exit.USAGE)
+    except (BudgetExceeded, MemoryError) as error:
+        return _give_up(arguments, f"budget exceeded: {str(error) or 'out of memory'}", Exit.BUDGET)
+    except Signalled as stop:
+        return _give_up(arguments, str(stop), Exit.SIGNALLED + stop.number)
+    except Exception as error:
+        print(*map(printable, traceback.format_exc().splitlines()), sep="\n", file=sys.stderr)
+        return _give_up(arguments, f"internal error, which says nothing about the attempt: {error!r}", Exit.INTERNAL)
+
+
+def _check(arguments: argparse.Namespace) -> Exit:
+    study = load_study(arguments.spec)
+    request = make_request(arguments)
+    guard = Guard(study.budgets, request.receipts)
+    with lean_libraries():
+        from .output import junit, receipt
+        from .verify import verify
+
+        with guard.watching():
+            audit = verify(request, study, guard)
+            statement = receipt.make_statement(audit)
+    text = receipt.encode(statement)
+    guard.admit_receipt(len(text), audit.folder.total_bytes)
+    path = receipt.save(text, request.receipts, statement["predicate"]["checked_at"])
+    predicate = statement["predicate"]
+    if arguments.junit:
+        junit.write_result(arguments.junit, predicate, audit.completed, request.required)
+    print(text if arguments.json else describe(predicate, path), flush=True)
+    if not predicate["verified"]:
+        return Exit.FAILED
+    return Exit.UNMET if predicate["unmet"] else Exit.VERIFIED
+
+
+def _give_up(arguments: argparse.Namespace, message: str, code: int) -> int:
+    print(f"viewrank-check: {printable(message)}", file=sys.stderr)
+    if arguments.junit:  # an earlier check's report must not stand for this one
+        from .output import junit
+
+        with suppress(OSError):  # the report's own path may be what was refused
+            junit.write_error(arguments.junit, message)
+    return code
+
+
+if __name__ == "__main__":
+    sys.exit(main())

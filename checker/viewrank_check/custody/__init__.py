@@ -1,0 +1,1 @@
+"""What an attempt holds, and whether its files, registration, inputs and budgets are in order."""

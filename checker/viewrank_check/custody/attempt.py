@@ -1,0 +1,77 @@
+"""The attempt as a whole: that it finished, and that it holds exactly the files it should (R4, R5)."""
+
+from ..audit import Audit
+from ..errors import Halt
+from ..findings import Code
+from .records import ATTEMPT, CONTROLS, LOG, MANIFEST, ORIGIN, AttemptRecord, Manifest
+
+
+def check_finished(audit: Audit) -> AttemptRecord:
+    folder = audit.folder
+    for path in folder.unsafe:
+        audit.at(Code.FILE_UNSAFE, path).report("a symbolic link or special file, which was not opened")
+    if folder.unsafe:
+        raise Halt
+    unfinished = audit.at(Code.ATTEMPT_UNFINISHED, ATTEMPT)
+    if ATTEMPT not in folder.sizes:
+        raise unfinished.halt("there is no such file: the attempt was cut off, or is still at work")
+    record = folder.record(ATTEMPT, AttemptRecord)
+    audit.has_ablation = "ablation" in record.studies
+    if record.status == "running":
+        raise unfinished.halt("the attempt is marked running: it was cut off, or is still at work")
+    if record.status == "failed":
+        raise audit.at(Code.ATTEMPT_FAILED, ATTEMPT).halt(f'the attempt failed: "{record.reason}"')
+    _check_record(audit, record)
+    return record
+
+
+def _check_record(audit: Audit, record: AttemptRecord) -> None:
+    site = audit.at(Code.ATTEMPT_RECORD, ATTEMPT)
+    site.match("id", record.id, audit.request.run.name)
+    site.match("exit_code", record.exit_code, 0)
+    site.match("reason", record.reason, None)
+    if record.ended_at is None or record.ended_at < record.started_at:
+        site.report("a finished attempt must end after it starts", record.ended_at)
+    if ORIGIN in audit.folder.sizes:
+        allowed = [["ablation"], ["comparison", "ablation"]]
+    else:
+        allowed = [["comparison"], ["comparison", "ablation"]]
+    if record.studies not in allowed:
+        site.report("studies is not something that this attempt can have been asked for", record.studies)
+
+
+def check_manifest(audit: Audit, record: AttemptRecord) -> None:
+    folder = audit.folder
+    if folder.total_bytes > folder.max_bytes:
+        site = audit.at(Code.FILE_OVERSIZED, max(folder.sizes, key=folder.sizes.__getitem__))
+        message = "the attempt, of which this is the largest file, is over budgets.combined_output_mib"
+        raise site.halt(message, folder.total_bytes, folder.max_bytes)
+    listed = folder.record(MANIFEST, Manifest).files
+    folder.account_for(LOG)
+    audit.at(Code.HASH_MISMATCH, MANIFEST).match("manifest_sha256", record.manifest_sha256, folder.digests[MANIFEST])
+    present = {path: digest for path, digest in folder.digests.items() if path not in (ATTEMPT, LOG, MANIFEST)}
+    for path, digest in present.items():
+        if path in listed:
+            audit.at(Code.HASH_MISMATCH, path).match("the hash in the manifest", listed[path], digest)
+        else:
+            audit.at(Code.FILE_UNEXPECTED, path).report("the file is not in the manifest")
+    missing = sorted(listed.keys() - present.keys())
+    for path in missing:
+        audit.at(Code.FILE_MISSING, path).report("the manifest lists this, but it is no artifact of the attempt")
+    if missing:
+        raise Halt
+
+
+def check_controls(audit: Audit) -> None:
+    artifacts = audit.study.artifacts
+    passed = [{"name": name, "passed": True} for name in artifacts["controls"]]
+    expected = {"format_version": artifacts["version"], "controls": passed}
+    audit.at(Code.CONTROLS, CONTROLS).match("the record", audit.folder.json(CONTROLS), expected)
+
+
+def check_nothing_else(audit: Audit, leaving: str | None = None) -> None:
+    """Report each file that no clause has called for, apart from those in a folder that is still to be checked."""
+    for path in sorted(audit.folder.sizes.keys() - audit.folder.accounted):
+        if not (leaving and path.startswith(leaving)):
+            audit.at(Code.FILE_UNEXPECTED, path).report("the file has no place in this attempt")
+            audit.folder.account_for(path)

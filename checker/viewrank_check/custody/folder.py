@@ -1,0 +1,115 @@
+"""The only way into an attempt's folder. It opens regular files that it listed itself, and follows no link."""
+
+import hashlib
+import json
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from ..errors import Halt
+from ..findings import Code, Findings
+from ..guard import MIB
+from ..site import Site
+from ..spec.protocol import Budgets
+
+Record = TypeVar("Record")
+
+
+def sha256_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def is_plain_name(name: str) -> bool:
+    """Whether a name from a record can only mean an entry of the folder that it is joined to."""
+    return name not in ("", ".", "..") and "/" not in name and name.isprintable()
+
+
+class AttemptFolder:
+    def __init__(self, root: Path, findings: Findings, budgets: Budgets) -> None:
+        self.root = root
+        self.findings = findings
+        self.max_bytes = int(budgets.combined_output_mib * MIB)
+        self.max_unpacked_bytes = int(budgets.memory_mib * MIB)
+        self.sizes: dict[str, int] = {}
+        self.unsafe: list[str] = []
+        self.accounted: set[str] = set()  # files that some clause has called for
+        self._list()
+        self.total_bytes = sum(self.sizes.values())
+        hashed = self.sizes if self.total_bytes <= self.max_bytes else {}
+        self.digests = {path: sha256_of(root / path) for path in hashed}
+
+    def _list(self) -> None:
+        folders = [self.root]
+        while folders:
+            for path in sorted(folders.pop().iterdir()):
+                status, name = path.lstat(), path.relative_to(self.root).as_posix()
+                if stat.S_ISDIR(status.st_mode):
+                    folders.append(path)
+                elif stat.S_ISREG(status.st_mode):
+                    self.sizes[name] = status.st_size
+                else:
+                    self.unsafe.append(name)
+
+    def digests_in(self, prefix: str) -> dict[str, str]:
+        return {path.removeprefix(prefix): digest for path, digest in self.digests.items() if path.startswith(prefix)}
+
+    def account_for(self, path: str) -> None:
+        if path not in self.sizes:
+            raise Site(self.findings, Code.FILE_MISSING, path).halt("the attempt must have this file")
+        self.accounted.add(path)
+
+    def read(self, path: str) -> bytes:
+        """A file's bytes, which are the very bytes that the receipt names."""
+        self.account_for(path)
+        site = Site(self.findings, Code.FILE_OVERSIZED, path)
+        if self.sizes[path] > self.max_bytes:
+            raise site.halt("the file is over budgets.combined_output_mib", self.sizes[path], self.max_bytes)
+        with os.fdopen(os.open(self.root / path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+            content = file.read(self.sizes[path] + 1)
+        digest = hashlib.sha256(content).hexdigest()
+        if self.digests.setdefault(path, digest) != digest:
+            raise site.under(Code.HASH_MISMATCH).halt("the file changed during the check")
+        return content
+
+    def limit_unpacked(self, path: str, size: int) -> None:
+        if size > self.max_unpacked_bytes:
+            site = Site(self.findings, Code.FILE_OVERSIZED, path)
+            raise site.halt("unpacked, the file is over budgets.memory_mib", size, self.max_unpacked_bytes)
+
+    @contextmanager
+    def decoding(self, path: str) -> Iterator[None]:
+        """Make a finding of whatever a decoder raises. Damaged bytes can make one raise nearly anything."""
+        try:
+            yield
+        except Halt:
+            raise
+        except Exception as error:
+            raise Site(self.findings, Code.FILE_MALFORMED, path).halt(f"cannot be read: {error}") from error
+
+    def json(self, path: str) -> dict[str, Any]:
+        content = self.read(path)
+        with self.decoding(path):
+            document = json.loads(content.decode(), object_pairs_hook=_unique_keys, parse_constant=_refuse_constant)
+            return msgspec.convert(document, dict[str, Any])
+
+    def record(self, path: str, kind: type[Record]) -> Record:
+        with self.decoding(path):
+            return msgspec.convert(self.json(path), kind)
+
+
+def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Readers differ on which of two equal keys counts, so a file could show each of them another verdict."""
+    document = dict(pairs)
+    if len(document) < len(pairs):
+        raise ValueError("a key is repeated")
+    return document
+
+
+def _refuse_constant(name: str) -> None:
+    raise ValueError(f"{name} is not JSON")

@@ -1,0 +1,103 @@
+"""The JSON records that the checker cannot rebuild whole, as strict types."""
+
+from datetime import datetime
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from ..spec.protocol import Budgets, Seeds, Strict
+
+ATTEMPT = "attempt.json"
+LOG = "log.txt"
+MANIFEST = "manifest.json"
+ORIGIN = "origin.json"
+CONTROLS = "controls/controls.json"
+REGISTRATION = "registration/registration.json"
+SPLITS = "registration/splits.csv.gz"
+COMPARISON_SUMMARY = "comparison/summary.json"
+
+Sha256 = Annotated[str, Meta(pattern=r"\A[0-9a-f]{64}\Z")]
+Size = Annotated[int, Meta(ge=0)]
+Seconds = Annotated[float, Meta(ge=0)]
+Time = Annotated[datetime, Meta(tz=True)]
+Source = Literal["catalogues", "table", "arrays"]
+
+
+class Limits(Strict, frozen=True):
+    cgroup_version: Literal[1, 2] | None
+    memory_bytes: Size | None
+    swap_bytes: Size | None
+    cpus: float | None
+    processes: Size | None
+
+
+class StageRecord(Strict, frozen=True):
+    name: Literal["controls", "registration", "comparison", "ablation"]
+    seconds: Seconds
+    cpu_seconds: Seconds
+    sampled_peak_bytes: Size
+    peak_bytes: Size
+    output_bytes: Size
+    min_free_bytes: Size
+
+
+class AttemptRecord(Strict, frozen=True):
+    format_version: Literal[1]
+    id: str
+    status: Literal["running", "finished", "failed"]
+    reason: str | None
+    exit_code: int | None
+    started_at: Time
+    ended_at: Time | None
+    studies: list[Literal["comparison", "ablation"]]
+    data: str | None
+    imported_copy: str | None
+    cpus: int
+    limits: Limits
+    stages: list[StageRecord]
+    manifest_sha256: str | None
+
+
+class Manifest(Strict, frozen=True):
+    format_version: Literal[1]
+    files: dict[str, str]
+
+
+class InputFile(Strict, frozen=True):
+    path: str
+    bytes: Size
+    sha256: Sha256
+
+
+class Build(Strict, frozen=True):
+    version: str
+    code_sha256: str
+    python: str
+    libraries: dict[str, str]
+
+
+class Registration(Strict, frozen=True):
+    format_version: Literal[1]
+    name: str
+    protocol_sha256: str
+    frozen: bool
+    source: Source
+    simulated: bool
+    versions: dict[str, int]
+    budgets: Budgets
+    specs: dict[str, str]
+    inputs: list[InputFile]
+    originals: list[InputFile]
+    splits_sha256: str
+    requested: Size
+    features: list[str]
+    seeds: Seeds
+    attached: dict[str, str]
+    build: Build
+
+
+class Origin(Strict, frozen=True):
+    format_version: Literal[1]
+    id: str
+    manifest_sha256: Sha256
+    build: Build

@@ -1,0 +1,1 @@
+"""Every fold's models, fitted again and compared with the saved ones."""

@@ -1,0 +1,140 @@
+"""The comparison's models and scores, fold by fold."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..audit import Audit
+from ..custody.archives import SavedArrays, saved_arrays
+from ..custody.tables import SavedTable
+from ..findings import Code
+from ..rebuild.cells import Bools, Floats
+from ..rebuild.cohort import NEGATIVE, POSITIVE, Cohort, Labels, count
+from ..site import Site
+from ..spec.protocol import Gates
+from ..spec.study import Method, Study
+from .completion import fit_scaling
+from .fold import Decompositions, Fit, Fold, check_ties
+from .rankers import LogisticRanker, kernel_bytes
+
+
+@dataclass(frozen=True)
+class ValidFold:
+    """What the ablation needs of a fold."""
+
+    median: Floats
+    scale: Floats
+    decompositions: Decompositions
+    fits: dict[str, Fit]
+
+
+@dataclass(frozen=True)
+class Fitted:
+    valid: dict[int, ValidFold]
+    invalid: dict[int, str]  # the reason for each other fold
+    scored: Bools
+    saved_scores: Floats  # rows by the comparison's methods
+
+
+def has_enough_labels(labels: Labels, gates: Gates) -> bool:
+    positives, negatives = count(labels == POSITIVE), count(labels == NEGATIVE)
+    return positives >= gates.min_training_positives and negatives >= gates.min_training_negatives
+
+
+def check_models(audit: Audit, cohort: Cohort, sources: SavedTable) -> Fitted:
+    study, folds = audit.study, range(audit.study.protocol.splits.folds)
+    most = max(len(cohort.references(number)) for number in folds)
+    audit.guard.expect(kernel_bytes(most), f"a kernel over {most:,} references")
+    reasons = {number: _why_invalid(audit, cohort, number) for number in folds}
+    invalid = {number: reason for number, reason in reasons.items() if reason}
+    scored = ~np.isin(cohort.splits.fold, list(invalid))
+    scores = saved_scores(audit, sources, cohort, study.comparison_methods, scored)
+    coordinates = {
+        method.name: np.full((len(scored), method.rank), np.nan) for method in study.comparison_methods if method.latent
+    }
+    valid = {number: _check_fold(audit, cohort, number, coordinates) for number in folds if number not in invalid}
+    _check_coordinates(audit, cohort, coordinates)
+    for number, fold in valid.items():
+        site = audit.at(Code.SCORE, sources.path, number)
+        held_out = slice(len(cohort.references(number)), None)
+        for method, column in zip(study.comparison_methods, scores[cohort.held_out(number)].T, strict=True):
+            fit, what = fold.fits[method.name], f"score_{method.name}"
+            check_scores(site, what, column, fit, held_out, method, study)
+            check_ties(site, what, column, fit.equals[held_out], fit.names[held_out])
+    return Fitted(valid, invalid, scored, scores)
+
+
+def _model_path(number: int) -> str:
+    return f"comparison/models/fold_{number}.npz"
+
+
+def _why_invalid(audit: Audit, cohort: Cohort, number: int) -> str | None:
+    site, has_model = audit.at(Code.FOLD, _model_path(number), number), _model_path(number) in audit.folder.sizes
+    if not has_enough_labels(cohort.labels[cohort.references(number)], audit.study.protocol.gates):
+        if has_model:
+            raise site.halt("the fold has too few labels to be valid, yet it was fitted")
+        return "too_few_labels"
+    if has_model:
+        return None
+    if not _solver_fails(audit, cohort, number):
+        raise site.halt("the fold has enough labels and its solver converges, yet it has no model")
+    return "solver_failed"
+
+
+def _solver_fails(audit: Audit, cohort: Cohort, number: int) -> bool:
+    """A claim of `solver_failed` is tested, since it could be used to throw away an unwelcome fold."""
+    protocol = audit.study.protocol
+    scaling = fit_scaling(cohort.features, cohort.splits.trains[:, number], protocol.scaling)
+    fold = Fold(audit, cohort, number, *scaling, {})
+    logistic = [method for method in audit.study.comparison_methods if method.ranker == "logistic"]
+    designs = [fold.raw_design(method)[: len(fold.references)] for method in logistic]
+    return any(LogisticRanker(rows, fold.labels, protocol.logistic).defeats_the_workers_solver() for rows in designs)
+
+
+def saved_scores(audit: Audit, sources: SavedTable, cohort: Cohort, methods: list[Method], scored: Bools) -> Floats:
+    """A table's scores, as rows by methods. They must be null in the invalid folds, and only there."""
+    scores = sources.stack([f"score_{method.name}" for method in methods])
+    site = audit.at(Code.SCORE, sources.path, clause="C3")
+    for method, column in zip(methods, scores.T, strict=True):
+        site.agree(f"having a score_{method.name}", ~np.isnan(column), scored, names=cohort.designations)
+    return scores
+
+
+def _check_fold(audit: Audit, cohort: Cohort, number: int, coordinates: dict[str, Floats]) -> ValidFold:
+    methods = audit.study.comparison_methods
+    with saved_arrays(audit, _model_path(number), number) as saved:
+        saved.compare(Code.FOLD, "references", cohort.references(number), dtype="int64")
+        median, scale = _check_scaling(audit, cohort, number, saved)
+        fold = Fold(audit, cohort, number, median, scale, {})
+        fold.complete(methods)
+        fits = {method.name: fold.check_method(method, saved) for method in methods}
+    for name, values in coordinates.items():
+        values[fold.held_out] = fold.coordinates[name][len(fold.references) :]
+    return ValidFold(median, scale, fold.decompositions, fits)
+
+
+def _check_scaling(audit: Audit, cohort: Cohort, number: int, saved: SavedArrays) -> list[Floats]:
+    """The scaling to go on with: the saved one where it agrees, since ties (C11) turn on its last bit."""
+    own = fit_scaling(cohort.features, cohort.splits.trains[:, number], audit.study.protocol.scaling)
+    chosen = []
+    for name, expected in zip(("median", "scale"), own, strict=True):
+        found = saved.take(Code.SCALING, name, expected.shape)
+        agrees = saved.at(Code.SCALING).agree(name, found, expected, audit.study.tolerances.feature)
+        chosen.append(found if agrees else expected)
+    return chosen
+
+
+def _check_coordinates(audit: Audit, cohort: Cohort, coordinates: dict[str, Floats]) -> None:
+    axes = {f"{name}_{axis}": column for name, values in coordinates.items() for axis, column in enumerate(values.T)}
+    table = SavedTable(audit, "comparison/coordinates.parquet", {"<method>_<axis>": list(axes)})
+    if table.has_rows(Code.POPULATION, cohort.designations):
+        site = audit.at(Code.ENCODING, table.path)
+        table.compare(site.under(Code.SPLIT), cohort.designations, {"fold": cohort.splits.fold})
+        table.compare(site, cohort.designations, axes, dict.fromkeys(axes, audit.study.tolerances.model))
+
+
+def check_scores(site: Site, what: str, found: Floats, fit: Fit, rows: slice, method: Method, study: Study) -> None:
+    """Saved scores must be near the checker's own, and nearer still to what the saved model gives."""
+    names, clause = fit.names[rows], "C10" if method.ranker == "logistic" else None
+    site.under(Code.SCORE, clause).agree(what, found, fit.scores[rows], study.score_tolerance(method), names=names)
+    site.under(Code.SCORE_REPLAY).agree(what, found, fit.replayed[rows], study.tolerances.replay, names=names)

@@ -1,0 +1,1 @@
+"""The result of a check: as a receipt, as JUnit XML and in plain words."""

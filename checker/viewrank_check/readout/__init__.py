@@ -1,0 +1,1 @@
+"""From verified scores to selections, summaries and the verdict."""

@@ -1,0 +1,47 @@
+"""How a run on saved arrays compares with the published study (P4)."""
+
+import numpy as np
+
+from ..audit import Audit
+from ..custody.inputs import PREDICTIONS, Inputs, refusing_bad_inputs
+from ..findings import Code
+from ..models.comparison import Fitted
+from ..rebuild.cells import Floats
+from ..rebuild.cohort import Cohort
+from ..rebuild.from_arrays import buffer_rule, load_array
+from .reviews import Json
+
+PUBLISHED = "comparison/published.json"
+
+
+def largest_difference(one: Floats, other: Floats) -> float | None:
+    differences = np.abs(one - other)
+    return float(differences.max()) if len(differences) and np.isfinite(differences).all() else None
+
+
+def check_published(audit: Audit, cohort: Cohort, fitted: Fitted, inputs: Inputs) -> None:
+    study, found, site = audit.study, audit.folder.json(PUBLISHED), audit.at(Code.PUBLISHED, PUBLISHED)
+    expected: Json = {
+        "format_version": study.artifacts["version"],
+        "buffer_rule": buffer_rule(cohort.designations, cohort.splits, study),
+    }
+    if audit.request.without_inputs:
+        audit.unconfirmed.append(f"{PUBLISHED}: predictions and is_published_study")
+        found = {key: found.get(key) for key in expected}
+    else:
+        hashes = {f"data/{name}": digest for name, digest in study.published["sha256"].items()}
+        expected["is_published_study"] = study.frozen and audit.input_digests.items() <= hashes.items()
+        expected["predictions"] = _predictions(audit, fitted, inputs) if PREDICTIONS in inputs.parts else []
+    site.match("the record", found, expected, study.tolerances.statistic)
+
+
+def _predictions(audit: Audit, fitted: Fitted, inputs: Inputs) -> list[Json]:
+    with refusing_bad_inputs(audit):
+        published = load_array(inputs.parts[PREDICTIONS][0], "scores", fitted.saved_scores.shape)
+    rows = []
+    for index, method in enumerate(audit.study.comparison_methods):
+        difference = largest_difference(fitted.saved_scores[fitted.scored, index], published[fitted.scored, index])
+        tolerance = audit.study.score_tolerance(method)
+        within = difference is not None and difference <= tolerance
+        rows.append({"method": method.name, "max_difference": difference, "tolerance": tolerance, "within": within})
+    return rows

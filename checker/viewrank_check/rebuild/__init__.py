@@ -1,0 +1,1 @@
+"""From input bytes to rows, splits, features and labels."""

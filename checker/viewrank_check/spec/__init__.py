@@ -1,0 +1,1 @@
+"""The checker's own reading of the shared specs and of a user's spec."""

@@ -1,0 +1,111 @@
+"""What a spec's `[table]` means: its rules (S5), its methods (S6) and the matching of its labels (T4)."""
+
+import math
+import re
+from collections import Counter
+
+from msgspec.structs import replace
+
+from .protocol import FeatureRule, MethodRow, Protocol, Table, TableFeature, View
+
+DEFAULT_QUESTION = (
+    "Does a label-free shared representation recover more positives than both tabular baselines "
+    "at the same review cost?"
+)
+WHITE_SPACE = " \t\n\r\f\v"
+DECIMAL = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.ASCII)
+
+
+def label_key(value: str | bool | float) -> str | float:
+    """What a label is matched by: its value if it is a number, and otherwise its text in lower case."""
+    text = str(value).strip(WHITE_SPACE).lower()
+    return float(text) if DECIMAL.fullmatch(text) and math.isfinite(float(text)) else text
+
+
+def adapt_to_table(protocol: Protocol, table: Table, user: dict[str, object], null_tokens: list[str]) -> Protocol:
+    """The protocol with the table's views, methods and wording in place of the catalogues'."""
+    views = [View(name, [_feature(entry) for entry in entries]) for name, entries in table.views.items()]
+    features = [feature.name for view in views for feature in view.features]
+    _refuse_bad_columns(table, features)
+    _refuse_bad_labels(table, null_tokens)
+    bypass = [name for name in features if name.lower() in _lower(table.bypass)]
+    ablation = user.get("ablation")
+    lists_methods = isinstance(ablation, dict) and "methods" in ablation
+    methods = protocol.ablation.methods if lists_methods else _ablation_methods(protocol, list(table.views), bypass)
+    return replace(
+        protocol,
+        question=protocol.question if "question" in user else DEFAULT_QUESTION,
+        label_role=table.label.role,
+        views=views,
+        bypass=bypass,
+        stratify_by=bypass,
+        caveats=[caveat for caveat in protocol.caveats if not caveat.catalogues_only],
+        comparison=replace(protocol.comparison, methods=_comparison_methods(protocol, list(table.views))),
+        ablation=replace(protocol.ablation, methods=methods),
+    )
+
+
+def _feature(entry: str | TableFeature) -> FeatureRule:
+    feature = TableFeature(entry) if isinstance(entry, str) else entry
+    return FeatureRule(name=feature.column, rule=feature.transform, of=[feature.column])
+
+
+def _lower(names: list[str]) -> set[str]:
+    return {name.lower() for name in names}
+
+
+def _refuse_bad_columns(table: Table, features: list[str]) -> None:
+    if (table.ra is None) != (table.dec is None) or (table.longitude is None and table.ra is None):
+        raise ValueError("table needs longitude, or both ra and dec")
+    used = Counter(name.lower() for name in features)
+    barred = _lower([table.label.column, *table.forbidden])
+    reserved = {"designation"} | {prefix + name for prefix in ("mask_", "reason_") for name in used}
+    offenders = {
+        "is a reserved name for a view": table.views.keys() & {"all", "bypass"},
+        "is listed twice as a feature": {name for name, count in used.items() if count > 1},
+        "cannot be a feature": used.keys() & (barred | reserved | {table.id.lower()}),
+        "cannot be a group or a coordinate": barred & _lower([*table.groups, *table.coordinates.values()]),
+        "is a bypass column that is in no view": _lower(table.bypass) - used.keys(),
+    }
+    for problem, names in offenders.items():
+        if names:
+            raise ValueError(f"{min(names)!r} {problem}")
+
+
+def _refuse_bad_labels(table: Table, null_tokens: list[str]) -> None:
+    positive, negative = (set(map(label_key, values)) for values in (table.label.positive, table.label.negative))
+    if positive & negative:
+        raise ValueError("a value is in both table.label.positive and table.label.negative")
+    if (positive | negative) & set(null_tokens):
+        raise ValueError("a null token cannot be a label value")
+
+
+def _comparison_methods(protocol: Protocol, views: list[str]) -> list[MethodRow]:
+    first = views[0]
+    return [
+        replace(row, name=f"{first}_embedding", latent=[first], masks=[first]) if row.role == "diagnostic" else row
+        for row in protocol.comparison.methods
+        if row.role != "diagnostic" or len(views) > 1
+    ]
+
+
+def _ablation_methods(protocol: Protocol, views: list[str], bypass: list[str]) -> list[MethodRow]:
+    def raw(name: str, inputs: list[str]) -> MethodRow:
+        return MethodRow(name, values=inputs, masks=inputs)
+
+    frozen = {row.name: row for row in protocol.ablation.methods}
+    rank = protocol.embedding.rank
+    lower, higher = max(1, rank // 3), 2 * rank
+    rows = [
+        (raw("bypass_only", ["bypass"]), bool(bypass)),
+        (frozen["availability"], True),
+        *((raw(f"only_{view}", [view]), len(views) > 1) for view in views),
+        *((raw(f"no_{view}", [other for other in views if other != view]), len(views) > 2) for view in views),
+        (frozen["latent_only"], True),
+        (frozen["embedding_no_masks"], bool(bypass)),
+        (replace(frozen["rank2"], name=f"rank{lower}", rank=lower), lower < rank),
+        (replace(frozen["rank12"], name=f"rank{higher}", rank=higher), True),
+        (frozen["ridge01"], True),
+        (frozen["ridge10"], True),
+    ]
+    return [row for row, present in rows if present]
