@@ -6,7 +6,8 @@ import traceback
 from contextlib import suppress
 
 from .errors import BudgetExceeded, Exit, Signalled, UsageError
-from .guard import Guard, lean_libraries, stopping_on_signals
+from .guard import Guard, stopping_on_signals
+from .libraries import lean_libraries
 from .output.terminal import describe, printable
 from .request import make_request, parse_arguments
 from .spec.study import load_study

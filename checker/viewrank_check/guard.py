@@ -10,32 +10,12 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 from .errors import BudgetExceeded, Signalled
 from .spec.protocol import Budgets
 
 KIB, MIB, GIB = 2**10, 2**20, 2**30
 POLL_SECONDS = 0.1
-THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
-
-
-@contextmanager
-def lean_libraries() -> Iterator[None]:
-    """Keep BLAS and Arrow to one thread and little memory. Enter this before NumPy is first imported."""
-    os.environ.update(dict.fromkeys((*THREAD_VARIABLES, "ARROW_IO_THREADS"), "1"), ARROW_DEFAULT_MEMORY_POOL="system")
-    # Arrow imports pandas wherever it is installed. A None here makes that import fail, which Arrow allows for.
-    modules: dict[str, Any] = sys.modules
-    hidden = modules.setdefault("pandas", None) is None
-    try:
-        import pyarrow
-
-        pyarrow.set_cpu_count(1)
-        pyarrow.enable_signal_handlers(False)
-        yield
-    finally:
-        if hidden:
-            del modules["pandas"]
 
 
 @contextmanager

@@ -34,13 +34,13 @@ def parse_arguments(argv: list[str] | None) -> argparse.Namespace:
     )
     add = parser.add_argument
     add("run", nargs="?", metavar="RUN", help="an attempt's folder or id (default: the newest, even if it failed)")
-    add("--out", type=Path, metavar="DIR", help="holds runs/ and receipts/ (default: out, or X for X/runs/<id>)")
+    add("--out", type=_path, metavar="DIR", help="holds runs/ and receipts/ (default: out, or X for X/runs/<id>)")
     inputs = parser.add_mutually_exclusive_group().add_argument
-    inputs("--data", type=Path, metavar="PATH", help="the inputs (default: the path that the attempt recorded)")
+    inputs("--data", type=_path, metavar="PATH", help="the inputs (default: the path that the attempt recorded)")
     inputs("--without-inputs", action="store_true", help="start from the saved features and labels")
-    add("--spec", type=Path, metavar="FILE", help="the study spec, if the run was made with one")
+    add("--spec", type=_path, metavar="FILE", help="the study spec, if the run was made with one")
     add("--json", action="store_true", help="print the receipt")
-    add("--junit", type=Path, metavar="FILE", help="also write the result as JUnit XML")
+    add("--junit", type=_path, metavar="FILE", help="also write the result as JUnit XML")
     add(
         "--require",
         type=_requirements,
@@ -52,6 +52,12 @@ def parse_arguments(argv: list[str] | None) -> argparse.Namespace:
     add("--expect-registration", type=_sha256, metavar="SHA256", help="fail unless registration.json has this hash")
     add("--version", action="version", version=f"%(prog)s {__version__}")
     return parser.parse_args(argv)
+
+
+def _path(text: str) -> Path:
+    if not text:  # an unset shell variable must not stand for the current folder
+        raise argparse.ArgumentTypeError("the path is empty")
+    return Path(text)
 
 
 def _requirements(text: str) -> list[str]:

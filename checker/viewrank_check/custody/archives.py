@@ -5,7 +5,7 @@ import math
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +14,31 @@ from ..audit import Audit
 from ..findings import Code
 from ..site import Site
 
+ENCRYPTED = 0x1  # among the flags of a zip member
 HEADER_READERS = {(1, 0): np.lib.format.read_array_header_1_0, (2, 0): np.lib.format.read_array_header_2_0}
+
+
+def open_member(archive: zipfile.ZipFile, name: str) -> IO[bytes]:
+    member = archive.getinfo(name)
+    if member.flag_bits & ENCRYPTED or member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise ValueError(f"{name} is not packed as NumPy packs an array")
+    return archive.open(member)
+
+
+def read_header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
+    """An array's shape, whether it is in Fortran order, and its type."""
+    version = np.lib.format.read_magic(file)
+    if version not in HEADER_READERS:
+        raise ValueError(f"an array is in the unknown format {version}")
+    try:
+        return HEADER_READERS[version](file)
+    except (TypeError, IndexError) as error:  # NumPy evaluates the header as a Python literal
+        raise ValueError(f"an array's header is damaged: {error}") from error
+
+
+def read_values(file: IO[bytes], shape: tuple[int, ...], is_fortran: bool, dtype: np.dtype[Any]) -> NDArray[Any]:
+    content = file.read(math.prod(shape) * dtype.itemsize + 1)  # one more, to notice a longer array
+    return np.frombuffer(content, dtype).reshape(shape, order="F" if is_fortran else "C")
 
 
 class SavedArrays:
@@ -34,14 +58,13 @@ class SavedArrays:
         if member not in self.unread:
             raise self.at(code).halt(f"the array {name} is missing")
         self.unread.remove(member)
-        with self.audit.folder.decoding(self.path), self.archive.open(member) as file:
-            saved_shape, is_fortran, saved_type = HEADER_READERS[np.lib.format.read_magic(file)](file)
+        with self.audit.folder.decoding(self.path), open_member(self.archive, member) as file:
+            saved_shape, is_fortran, saved_type = read_header(file)
             if saved_type != np.dtype(dtype):
                 raise ValueError(f"{name} is of type {saved_type}, not {dtype}")
             if saved_shape != shape:
                 raise self.at(code).halt(f"the array {name} has the wrong shape", saved_shape, shape)
-            content = file.read(math.prod(shape) * saved_type.itemsize + 1)  # one more, to notice a longer array
-            values = np.frombuffer(content, saved_type).reshape(shape, order="F" if is_fortran else "C")
+            values = read_values(file, shape, is_fortran, saved_type)
             if not np.isfinite(values).all():
                 raise ValueError(f"{name} holds NaN or an infinity")
         return values

@@ -11,11 +11,11 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from ..errors import Halt
 from ..findings import Code, Findings
 from ..guard import MIB
 from ..site import Site
 from ..spec.protocol import Budgets
+from .damage import DAMAGE
 
 Record = TypeVar("Record")
 
@@ -84,12 +84,10 @@ class AttemptFolder:
 
     @contextmanager
     def decoding(self, path: str) -> Iterator[None]:
-        """Make a finding of whatever a decoder raises. Damaged bytes can make one raise nearly anything."""
+        """Make a finding of what a decoder raises on damaged bytes. Any other error is the checker's own."""
         try:
             yield
-        except Halt:
-            raise
-        except Exception as error:
+        except DAMAGE as error:
             raise Site(self.findings, Code.FILE_MALFORMED, path).halt(f"cannot be read: {error}") from error
 
     def json(self, path: str) -> dict[str, Any]:

@@ -4,7 +4,6 @@ import csv
 import gzip
 import io
 import re
-import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +15,7 @@ import pyarrow.csv as arrow_csv
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
+from ..custody.damage import DAMAGE
 from ..errors import InputError
 from ..spec.protocol import CatalogueColumns, Column, Columns
 from .cells import Cells
@@ -44,7 +44,7 @@ class InputTable:
                 for headings, batch in self._read(part):
                     yield self._cells(part.name, headings, batch, first_row)
                     first_row += batch.num_rows
-            except (pa.ArrowException, OSError, EOFError, UnicodeError, csv.Error, zlib.error) as error:
+            except DAMAGE as error:
                 raise InputError("I3", f"{part.name} cannot be read: {error}") from error
 
     def _cells(self, file: str, headings: dict[str, str], batch: pa.RecordBatch, first_row: int) -> Cells:
@@ -71,7 +71,7 @@ class InputTable:
 
     def _read_csv(self, part: Path) -> Blocks:
         with gzip.open(part) if part.name.lower().endswith(".gz") else part.open("rb") as stream:
-            header = next(filter(None, csv.reader(line.decode("utf-8-sig") for line in stream)), [])
+            header = next(filter(None, csv.reader(line.decode("utf-8-sig", "replace") for line in stream)), [])
             headings = _find_columns(part, header, self.layout.columns)
             wanted = dict.fromkeys(headings.values(), pa.string())
             convert = arrow_csv.ConvertOptions(

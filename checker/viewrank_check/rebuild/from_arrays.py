@@ -1,6 +1,7 @@
 """A cohort from arrays given as input, whose saved splits are tested and then used as they are (P1 to P3)."""
 
 import re
+import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,6 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..custody.archives import open_member, read_header, read_values
+from ..custody.damage import DAMAGE
 from ..custody.inputs import FEATURE_ARRAYS, SAVED_SPLITS
 from ..errors import InputError
 from ..guard import MIB
@@ -53,16 +56,19 @@ def from_arrays(parts: dict[str, list[Path]], study: Study) -> Cohort:
 def _reading(path: Path) -> Iterator[None]:
     try:
         yield
-    except Exception as error:  # damaged bytes can make a decoder raise nearly anything
+    except DAMAGE as error:
         raise InputError("P1", f"{path.name} cannot be read: {error}") from error
 
 
 def load_array(path: Path, name: str, shape: tuple[int, ...]) -> NDArray[Any]:
-    with _reading(path), path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
-        values: NDArray[Any] = archive[name]
-        if values.shape != shape or values.dtype.kind not in "biuf":
-            raise ValueError(f"{name} must be numbers of shape {shape}")
-    return values
+    with _reading(path), zipfile.ZipFile(path) as archive:
+        if f"{name}.npy" not in archive.namelist():
+            raise ValueError(f"it has no array {name}")
+        with open_member(archive, f"{name}.npy") as file:
+            saved_shape, is_fortran, saved_type = read_header(file)
+            if saved_shape != shape or saved_type.kind not in "biuf":
+                raise ValueError(f"{name} must be numbers of shape {shape}")
+            return read_values(file, shape, is_fortran, saved_type)
 
 
 def _coordinate_texts(designations: Texts, study: Study) -> list[tuple[str, ...]]:

@@ -17,6 +17,7 @@ SPECS = Path(__file__).parent.parent / "shared_specs"
 VERSIONED = ("columns", "artifacts", "budgets", "tolerances")
 USER_SPEC = "study.toml"
 UNNAMED = "unnamed-study"
+PLACEHOLDER = "FILL IN"
 OPEN_KEYS = {"name", "question", "splits", "review", "gates", "seeds", "table", "budgets"}
 OPEN_SUBKEYS = {"embedding": "rank", "bootstrap": "draws", "ablation": "methods"}
 
@@ -81,6 +82,8 @@ def build_study(user_spec: bytes | None, versions: dict[str, int]) -> Study:
     own = {kind: parse_toml(files[name]) for kind, name in names.items()}
     user = parse_toml(user_spec or b"")
     _refuse_closed_keys(user)
+    if PLACEHOLDER in json.dumps(user, default=str):
+        raise ValueError(f"{PLACEHOLDER} is still to be filled in")
     del own["budgets"]["version"]
     merged = _overlay(own["protocol"] | {"budgets": own["budgets"]}, user)
     budgets = msgspec.convert(merged.pop("budgets"), Budgets)
