@@ -97,7 +97,7 @@ def test_a_tampered_run_is_refused(project):
     summary.write_text(summary.read_text().replace("no_gain_demonstrated", "supported"))
     project.check(data=SMALL_DATA, expect=1)
     finding = read_json(next(project.out.glob("receipts/*/*.json")))["predicate"]["findings"][0]
-    assert (finding["code"], finding["artifact"]) == ("?", "comparison/summary.json")
+    assert (finding["code"], finding["artifact"]) == ("hash-mismatch", "comparison/summary.json")
 
 
 def test_a_refused_worker_hides_the_good_run_before_it(project):
@@ -206,9 +206,7 @@ def test_a_native_run_verifies_in_the_container_and_the_reverse(project):
 
 def test_an_astronomy_format_goes_through_the_import_service(project):
     data = shutil.copytree(SMALL / "data", project.folder / "data")
-    Table.from_pandas(pd.read_csv(data / "neowise.csv.gz", dtype={"cc_flags": str})).write(
-        data / "neowise.fits"
-    )
+    Table.from_pandas(pd.read_csv(data / "neowise.csv.gz", dtype={"cc_flags": str})).write(data / "neowise.fits")
     (data / "neowise.csv.gz").unlink()
     assert "docker compose run import" in project.run("worker", *SPEC, data=data, expect=2).stderr
     project.run("import", data=data)
