@@ -33,10 +33,10 @@ class KernelRanker:
 
     def __init__(self, references: Floats, rules: Kernel) -> None:
         self.references = references
-        distances = pdist(references, "sqeuclidean")
+        distances: Floats = np.asarray(pdist(references, "sqeuclidean"), dtype=np.float64)
         self.width = _median_above(distances, rules.min_squared_distance)
         distances /= -2 * self.width
-        self.matrix: Floats = squareform(np.exp(distances, out=distances), checks=False)
+        self.matrix: Floats = np.asarray(squareform(np.exp(distances, out=distances), checks=False))
         np.fill_diagonal(self.matrix, 1)
 
     def solve(self, labels: Labels, ridge: float) -> Floats:
@@ -97,14 +97,16 @@ class LogisticRanker:
             gradient = self.gradient(parameters)
             if np.abs(gradient).max() <= NEWTON_GRADIENT:
                 return parameters
-            step = np.linalg.solve(self._hessian(parameters), gradient)
-            height = self.objective(parameters)
-            while (fall := step @ gradient) > NEWTON_DECREMENT and self.objective(
-                parameters - step
-            ) > height - fall / 4:
-                step /= 2
-            parameters = parameters - step
+            step = np.asarray(np.linalg.solve(self._hessian(parameters), gradient), dtype=np.float64)
+            parameters = parameters - self._damped(step, parameters, gradient)
         raise ArithmeticError("Newton's method did not converge")
+
+    def _damped(self, step: Floats, parameters: Floats, gradient: Floats) -> Floats:
+        """Halve a step until the objective falls by a quarter of what the gradient promises."""
+        height = self.objective(parameters)
+        while (fall := step @ gradient) > NEWTON_DECREMENT and self.objective(parameters - step) > height - fall / 4:
+            step = step / 2
+        return step
 
     def defeats_the_workers_solver(self) -> bool:
         """Whether L-BFGS-B, run as C10 says, really ends outside the certificate. This only tests such a claim."""

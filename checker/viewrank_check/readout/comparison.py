@@ -1,6 +1,6 @@
 """The comparison's summary, rebuilt whole: endpoint, interval, adequacy, verdict and strata (C13 to C19)."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from fractions import Fraction
 
 import numpy as np
@@ -11,7 +11,7 @@ from ..custody.records import COMPARISON_SUMMARY
 from ..custody.tables import SavedTable
 from ..findings import Code
 from ..models.comparison import Fitted
-from ..rebuild.cells import Bools
+from ..rebuild.cells import Bools, Floats
 from ..rebuild.cohort import NEGATIVE, POSITIVE, UNKNOWN, Cohort, count
 from ..spec.protocol import Gates, exact
 from ..spec.study import Study
@@ -136,7 +136,7 @@ def _strata(cohort: Cohort, reviews: Reviews, study: Study) -> Iterator[Json]:
 
     missing = np.isnan(cohort.features)
     for name, columns in study.views.items():
-        absent = missing[:, columns].all(axis=1)
+        absent = np.asarray(missing[:, columns].all(axis=1))
         yield from strata("view", name, None, present=~absent, missing=absent)
     for name in study.protocol.stratify_by:
         values = cohort.features[:, study.features.index(name)]
@@ -147,7 +147,7 @@ def _strata(cohort: Cohort, reviews: Reviews, study: Study) -> Iterator[Json]:
 
 
 def _covariates(cohort: Cohort, study: Study) -> Iterator[Json]:
-    statistics = {"mean": np.mean, "minimum": np.min, "maximum": np.max}
+    statistics: dict[str, Callable[[Floats], float]] = {"mean": np.mean, "minimum": np.min, "maximum": np.max}
     for name in study.protocol.bypass:
         column = cohort.features[:, study.features.index(name)]
         for rows, members in (("labelled", cohort.labels != UNKNOWN), ("unknown", cohort.labels == UNKNOWN)):

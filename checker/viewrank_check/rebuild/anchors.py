@@ -61,7 +61,7 @@ def _candidates(block: Cells, targets: Targets, table: InputTable, screen: Count
     screen.update(rows=len(block), no_position=count(np.isnan(ra + dec)))
     pairs = targets.pairs(ra, dec)
     cells = block.take(pairs.point)
-    convert = {"number": cells.numbers, "text": cells.texts, "flags": lambda name: np.take(*cells.flags(name))}
+    convert = {"number": cells.numbers, "text": cells.texts, "flags": cells.row_flags}
     columns = {name: convert[column.kind](name) for name, column in table.layout.columns.items()}
     return columns | {"parent": pairs.target, "row": cells.rows, "arcsec": pairs.arcsec}
 

@@ -94,6 +94,10 @@ class Cells:
         ]
         return np.array(distinct, dtype=object), encoded.indices.to_numpy()
 
+    def row_flags(self, name: str) -> Texts:
+        distinct, index = self.flags(name)
+        return distinct[index]
+
     def refuse(self, bad: Bools, clause: str, problem: str) -> None:
         if bad.any():
             raise InputError(clause, f"{self.file}, row {self.rows[np.argmax(bad)]}: {problem}")

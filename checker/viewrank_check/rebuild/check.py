@@ -94,7 +94,7 @@ def _check_splits(audit: Audit, cohort: Cohort, saved: SavedCohort) -> None:
     names, found, expected = cohort.designations, saved.splits, cohort.splits
     site = audit.at(Code.SPLIT, SPLITS)
     site.under(Code.SPLIT, "C1").agree("tile", found.tile, expected.tile, names=names)
-    site.agree("group", np.append(names, None)[found.group], names[expected.group], names=names)
+    site.agree("group", np.append(names, [""])[found.group], names[expected.group], names=names)
     site.agree("fold", found.fold, expected.fold, names=names)
     for fold in range(audit.study.protocol.splits.folds):
         buffer = audit.at(Code.SPLIT, SPLITS, fold, "C3")

@@ -36,7 +36,7 @@ def read_clumps(table: InputTable, study: Study) -> Clumps:
     def convert(block: Cells) -> dict[str, Floats | Ints | Bools]:
         designations, position = block.text("designation"), _positions(block)
         nulls = np.array([is_null(designations), *map(np.isnan, position)])
-        blank = nulls.all(axis=0)
+        blank = np.asarray(nulls.all(axis=0))
         block.refuse(nulls.any(axis=0) & ~blank, "A1", "the designation or a coordinate is null")
         screen.update(rows=len(block), blank=count(blank))
         names.append(designations.drop_null())

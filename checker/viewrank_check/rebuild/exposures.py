@@ -41,7 +41,7 @@ class _Screen:
         self.belonging = np.zeros(len(anchors.ra), dtype=np.int64)
         self.counts, self.failed = Counter[str](), Counter[str]()
         self.has_flags = False
-        self.identities: list[pa.Array] = []
+        self.identities = bytearray()  # the texts that A5 compares, end to end
 
     def __call__(self, block: Cells) -> dict[str, NDArray[Any]]:
         ra, dec = block.position("ra", "dec")
@@ -56,9 +56,20 @@ class _Screen:
         )
         kept = passed[row_of_pair]
         rows = row_of_pair[kept]
-        passing = cells.take(rows)
-        self.identities.append(pc.binary_join_element_wise(*map(passing.stripped, IDENTITY), ","))
-        return {name: column[rows] for name, column in values.items()} | {"position": pairs.target[kept]}
+        passing: dict[str, NDArray[Any]] = {name: column[rows] for name, column in values.items()}
+        return passing | {"position": pairs.target[kept], "identity_bytes": self._keep_identities(cells.take(rows))}
+
+    def _keep_identities(self, cells: Cells) -> NDArray[np.int32]:
+        """Append the identity of each row, and return their lengths."""
+        texts = pc.binary_join_element_wise(*map(cells.stripped, IDENTITY), ",")
+        lengths: NDArray[np.int32] = pc.binary_length(texts).to_numpy()
+        self.identities.extend(memoryview(texts.buffers()[-1])[: lengths.sum()])
+        return lengths
+
+    def take_identities(self, lengths: NDArray[np.int32]) -> pa.Array:
+        text, self.identities = self.identities, bytearray()
+        offsets = np.append(0, np.cumsum(lengths, dtype=np.int64))
+        return pa.LargeStringArray.from_buffers(len(lengths), pa.py_buffer(offsets), pa.py_buffer(text))
 
     def _test(self, cells: Cells, values: dict[str, Floats]) -> Bools:
         flags, flags_of_row = cells.flags("cc_flags")
@@ -86,8 +97,9 @@ def screen_exposures(table: InputTable, anchors: Anchors, study: Study) -> Expos
     screen = _Screen(anchors, study)
     passing = gather(table.blocks(), screen)
     screen.refuse_implausible()
-    retained = _without_duplicates(passing["position"], passing["mjd"], pa.chunked_array(screen.identities))
-    screen.identities.clear()
+    identities = screen.take_identities(passing.pop("identity_bytes"))
+    retained = _without_duplicates(passing["position"], passing["mjd"], identities)
+    del identities
     duplicates = len(passing["mjd"]) - len(retained)
     counts = dict(screen.counts, failed=dict(screen.failed), duplicates=duplicates, retained=len(retained))
     position, mjd, magnitude, error = (
@@ -96,14 +108,14 @@ def screen_exposures(table: InputTable, anchors: Anchors, study: Study) -> Expos
     return Exposures(position, mjd, magnitude, error, screen.belonging, counts)
 
 
-def _without_duplicates(position: Ints, mjd: Floats, identities: pa.ChunkedArray) -> Ints:
+def _without_duplicates(position: Ints, mjd: Floats, identities: pa.Array) -> Ints:
     """The rows to retain, by position and time. Only rows that share both can be duplicates, so few texts are read."""
     order = np.argsort(mjd)
     order = order[np.argsort(position[order], kind="stable")]
     repeats = np.flatnonzero((np.diff(position[order]) == 0) & (np.diff(mjd[order]) == 0))
     suspect = np.zeros(len(order), dtype=bool)
     suspect[order[repeats]] = suspect[order[repeats + 1]] = True
-    text = identities.filter(suspect).combine_chunks().dictionary_encode().indices.to_numpy()
+    text = identities.filter(suspect).dictionary_encode().indices.to_numpy()
     firsts = np.unique(position[suspect] * len(text) + text, return_index=True)[1]
     keep = ~suspect
     keep[np.flatnonzero(suspect)[firsts]] = True

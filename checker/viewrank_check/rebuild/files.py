@@ -115,6 +115,15 @@ def _find_columns(part: Path, header: list[str], columns: Mapping[str, Column]) 
 
 
 def gather(blocks: Iterable[Cells], convert: Callable[[Cells], dict[str, NDArray[Any]]]) -> dict[str, NDArray[Any]]:
-    """Convert each block to named arrays, and join them end to end."""
-    pieces = [convert(cells) for cells in blocks]
-    return {name: np.concatenate([piece.pop(name) for piece in pieces]) for name in list(pieces[0])}
+    """Convert each block to named arrays, and join them end to end.
+
+    They grow in place. Small pieces kept between the blocks would stop the blocks' memory from being used again.
+    """
+    gathered: dict[str, NDArray[Any]] = {}
+    for cells in blocks:
+        for name, piece in convert(cells).items():
+            whole = gathered.setdefault(name, np.empty(0, piece.dtype))
+            start = len(whole)
+            whole.resize(start + len(piece), refcheck=False)
+            np.copyto(whole[start:], piece, casting="safe")
+    return gathered
