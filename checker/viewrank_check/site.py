@@ -1,6 +1,7 @@
 """Comparing what the worker saved with what the checker rebuilt. NaN never passes for agreement."""
 
 import math
+from collections import Counter
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any
@@ -82,13 +83,15 @@ class Site:
         return False
 
     def same_rows(self, found: NDArray[Any], expected: NDArray[Any]) -> bool:
-        """Compare two lists of designations, which may differ in length."""
-        if len(found) == len(expected):
-            return self.agree("designation", found, expected, names=expected)
-        shared = min(len(found), len(expected))
-        first = int(np.argmax(np.append(found[:shared] != expected[:shared], True)))
-        longer = found if len(found) > shared else expected
-        self.report("the number of rows differs", len(found), len(expected), designation=longer[first])
+        """Compare two lists of designations, and name the first that is missing or extra. One may have many rows."""
+        if np.array_equal(found, expected):
+            return True
+        saved, rebuilt = Counter(found), Counter(expected)
+        name = min((saved - rebuilt) + (rebuilt - saved), default=None)
+        if name is None:
+            return self.agree("the order of the rows", found, expected, names=expected)
+        problem = "is missing" if saved[name] < rebuilt[name] else "is extra"
+        self.report(f"a row for {name} {problem}", saved[name], rebuilt[name], designation=name)
         return False
 
     def match(self, what: str, found: object, expected: object, tolerance: float | None = None) -> bool:

@@ -1,12 +1,14 @@
 """The comparison's models and scores, fold by fold."""
 
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
 from ..audit import Audit
 from ..custody.archives import SavedArrays, saved_arrays
 from ..custody.tables import SavedTable
+from ..errors import Halt
 from ..findings import Code
 from ..rebuild.cells import Bools, Floats
 from ..rebuild.cohort import NEGATIVE, POSITIVE, Cohort, Labels, count
@@ -16,6 +18,8 @@ from ..spec.study import Method, Study
 from .completion import fit_scaling
 from .fold import Decompositions, Fit, Fold, check_ties
 from .rankers import LogisticRanker, kernel_bytes
+
+COORDINATES = "comparison/coordinates.parquet"
 
 
 @dataclass(frozen=True)
@@ -49,11 +53,8 @@ def check_models(audit: Audit, cohort: Cohort, sources: SavedTable) -> Fitted:
     invalid = {number: reason for number, reason in reasons.items() if reason}
     scored = ~np.isin(cohort.splits.fold, list(invalid))
     scores = saved_scores(audit, sources, cohort, study.comparison_methods, scored)
-    coordinates = {
-        method.name: np.full((len(scored), method.rank), np.nan) for method in study.comparison_methods if method.latent
-    }
+    coordinates = _saved_coordinates(audit, cohort, scored)
     valid = {number: _check_fold(audit, cohort, number, coordinates) for number in folds if number not in invalid}
-    _check_coordinates(audit, cohort, coordinates)
     for number, fold in valid.items():
         site = audit.at(Code.SCORE, sources.path, number)
         held_out = slice(len(cohort.references(number)), None)
@@ -107,9 +108,8 @@ def _check_fold(audit: Audit, cohort: Cohort, number: int, coordinates: dict[str
         median, scale = _check_scaling(audit, cohort, number, saved)
         fold = Fold(audit, cohort, number, median, scale, {})
         fold.complete(methods)
+        _check_encodings(audit, fold, saved, coordinates)  # first, since the designs are made from them
         fits = {method.name: fold.check_method(method, saved) for method in methods}
-    for name, values in coordinates.items():
-        values[fold.held_out] = fold.coordinates[name][len(fold.references) :]
     return ValidFold(median, scale, fold.decompositions, fits)
 
 
@@ -124,13 +124,28 @@ def _check_scaling(audit: Audit, cohort: Cohort, number: int, saved: SavedArrays
     return chosen
 
 
-def _check_coordinates(audit: Audit, cohort: Cohort, coordinates: dict[str, Floats]) -> None:
-    axes = {f"{name}_{axis}": column for name, values in coordinates.items() for axis, column in enumerate(values.T)}
-    table = SavedTable(audit, "comparison/coordinates.parquet", {"<method>_<axis>": list(axes)})
-    if table.has_rows(Code.POPULATION, cohort.designations):
-        site = audit.at(Code.ENCODING, table.path)
-        table.compare(site.under(Code.SPLIT), cohort.designations, {"fold": cohort.splits.fold})
-        table.compare(site, cohort.designations, axes, dict.fromkeys(axes, audit.study.tolerances.model))
+def _saved_coordinates(audit: Audit, cohort: Cohort, scored: Bools) -> dict[str, Floats]:
+    """By method, as rows by axes. They must be null in the invalid folds, and only there."""
+    methods = [method for method in audit.study.comparison_methods if method.latent]
+    axes = {method.name: [f"{method.name}_{axis}" for axis in range(method.rank)] for method in methods}
+    table = SavedTable(audit, COORDINATES, {"<method>_<axis>": list(chain(*axes.values()))})
+    if not table.has_rows(Code.POPULATION, cohort.designations):
+        raise Halt
+    table.compare(audit.at(Code.SPLIT, COORDINATES), cohort.designations, {"fold": cohort.splits.fold})
+    coordinates = {name: table.stack(columns) for name, columns in axes.items()}
+    for name, values in coordinates.items():
+        what, expected = f"having coordinates of {name}", np.broadcast_to(scored[:, None], values.shape)
+        audit.at(Code.ENCODING, COORDINATES).agree(what, ~np.isnan(values), expected, names=cohort.designations)
+    return coordinates
+
+
+def _check_encodings(audit: Audit, fold: Fold, saved: SavedArrays, coordinates: dict[str, Floats]) -> None:
+    site, held_out = audit.at(Code.ENCODING, COORDINATES, fold.number), slice(len(fold.references), None)
+    for method in audit.study.comparison_methods:
+        if method.latent:
+            found, own = coordinates[method.name][fold.held_out], fold.coordinates(method, saved)[held_out]
+            what = f"a coordinate of {method.name}"
+            site.agree(what, found, own, audit.study.tolerances.model, names=fold.names[held_out])
 
 
 def check_scores(site: Site, what: str, found: Floats, fit: Fit, rows: slice, method: Method, study: Study) -> None:

@@ -51,7 +51,7 @@ class Fold:
         features = cohort.features[self.rows]
         self.z, self.observed = standardise(features, median, scale, self.protocol.scaling), ~np.isnan(features)
         self.decompositions = dict(done)
-        self.coordinates: dict[str, Floats] = {}  # by method
+        self._coordinates: dict[str, Floats] = {}  # by method
         self._encodings: dict[tuple[Features, bytes], Floats] = {}
         self._equal_rows: dict[tuple[Features, Features], tuple[Ints, Ints]] = {}
 
@@ -71,16 +71,24 @@ class Fold:
     def check_method(self, method: Method, saved: SavedArrays) -> Fit:
         design = self.raw_design(method)
         if method.latent:
-            self.coordinates[method.name] = self._check_embedding(method, saved)
-            design = np.hstack([self.coordinates[method.name], design])
+            design = np.hstack([self.coordinates(method, saved), design])
             self._check_standardising(method, saved, design[:, : method.rank + len(method.values)])
         firsts, equals = self._equals(method)
         check_ranker = self._check_logistic if method.ranker == "logistic" else self._check_kernel
         scores, replayed = check_ranker(method, saved, design[: len(self.references)], design[firsts])[equals].T
+        if method.ranker == "logistic":  # the certificate is weak, so the coefficients must also score as the optimum
+            what, tolerance = f"the score from {method.name}.coefficients", self.study.tolerances.linear_score
+            saved.at(Code.LOGISTIC_FIT).agree(what, replayed, scores, tolerance, names=self.names)
         return Fit(self.names, equals, scores, replayed, design[self.labelled])
 
     def raw_design(self, method: Method) -> Floats:
         return np.hstack([self.z[:, list(method.values)], self.observed[:, list(method.masks)]])
+
+    def coordinates(self, method: Method, saved: SavedArrays) -> Floats:
+        """The latent coordinates of the fold's rows. The first call checks the saved centre and basis."""
+        if method.name not in self._coordinates:
+            self._coordinates[method.name] = self._check_embedding(method, saved)
+        return self._coordinates[method.name]
 
     def _check_embedding(self, method: Method, saved: SavedArrays) -> Floats:
         """Latent coordinates under the checker's own basis, turned to face the same way as the saved one."""
