@@ -1,0 +1,65 @@
+import shutil
+
+import numpy as np
+import pyarrow.parquet as parquet
+import pytest
+
+from checker.attempts import Attempt
+from support import SMALL, newest, run, viewrank
+from viewrank_check import guard
+
+# Every kind of artifact and field, but few folds, draws and methods, since it is checked hundreds of times.
+BRIEF = """
+splits.folds = 2
+bootstrap.draws = 40
+gates.min_retained_draws = 30
+gates.min_training_positives = 2
+ablation.methods = [
+  { name = "richer", role = "more_capacity", latent = ["temporal"], rank = 2, values = ["bypass"] },
+  { name = "simpler", role = "less_capacity", values = ["bypass"], ridge = 10.0 },
+]
+"""
+
+
+@pytest.fixture(autouse=True)
+def _leave_out_pytests_memory(monkeypatch):
+    """A check made in this process would be charged for all that earlier tests used."""
+    monkeypatch.setattr(guard, "peak_bytes", lambda: 0)
+    monkeypatch.setattr(guard, "resident_bytes", lambda: 0)
+
+
+@pytest.fixture(scope="session")
+def brief_run(tmp_path_factory):
+    return run(SMALL / "data", tmp_path_factory.mktemp("brief"), spec=BRIEF)
+
+
+@pytest.fixture(scope="session")
+def arrays_run(brief_run, tmp_path_factory):
+    """A run on the brief run's own features, splits and scores, given as saved arrays."""
+    data = tmp_path_factory.mktemp("arrays")
+    features, sources = (
+        parquet.read_table(brief_run / f"comparison/{name}.parquet") for name in ("features", "sources")
+    )
+    names = [name.removeprefix("mask_") for name in features.column_names if name.startswith("mask_")]
+    values = np.column_stack([features[name] for name in names])
+    columns = {"proxy": sources["label"], "tiles": sources["tile"], "folds": sources["fold"]}
+    np.savez(data / "features.npz", features=values, mask=np.isfinite(values), **columns)
+    scores = [sources[name] for name in sources.column_names if name.startswith("score_")]
+    np.savez(data / "predictions.npz", scores=np.column_stack(scores))
+    shutil.copy(brief_run / "registration/splits.csv.gz", data)
+    return run(data, tmp_path_factory.mktemp("from_arrays"), "--only", "comparison", spec=BRIEF)
+
+
+@pytest.fixture(scope="session")
+def later_run(tmp_path_factory):
+    """An ablation run later, beside the attempt that it follows."""
+    out = tmp_path_factory.mktemp("later")
+    first = Attempt(run(SMALL / "data", out, "--only", "comparison", spec=BRIEF))
+    first.command()
+    viewrank("run", "--only", "ablation", "--from", first.path, "--out", out, "--spec", first.spec)
+    return newest(out)
+
+
+@pytest.fixture
+def attempt(brief_run, tmp_path):
+    return Attempt.copy(brief_run, tmp_path)

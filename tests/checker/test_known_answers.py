@@ -1,0 +1,162 @@
+"""The checker's own mathematics and reading, against answers worked out by other means."""
+
+import io
+from fractions import Fraction
+
+import numpy as np
+import pytest
+
+from viewrank_check.errors import InputError
+from viewrank_check.findings import Code, Findings
+from viewrank_check.models.completion import Completion, encode, fit_scaling
+from viewrank_check.models.rankers import KernelRanker, LogisticRanker
+from viewrank_check.readout.bootstrap import Resamples
+from viewrank_check.readout.comparison import decide
+from viewrank_check.readout.metrics import discrimination
+from viewrank_check.readout.reviews import select
+from viewrank_check.rebuild.files import InputTable, gather, whole_rows
+from viewrank_check.rebuild.sky import Targets
+from viewrank_check.rebuild.splits import first_linked_row, make_splits
+from viewrank_check.site import Site
+from viewrank_check.spec.protocol import CatalogueColumns, Column
+from viewrank_check.spec.study import load_study
+
+STUDY = load_study(None)
+PROTOCOL = STUDY.protocol
+ARCSEC = 1 / 3600
+
+
+def test_matching_is_inclusive_and_crosses_zero_longitude_and_the_pole():
+    targets = Targets(np.array([10 * ARCSEC, 0]), np.array([0, 90 - 5 * ARCSEC]), 30, PROTOCOL.sky)
+    longitude = np.array([360 - 20 * ARCSEC, 360 - 20.01 * ARCSEC, 180, np.nan])
+    pairs = targets.pairs(longitude, np.array([0, 0, 90 - 5 * ARCSEC, 0]))
+    found = sorted(zip(*pairs, strict=True))
+    assert found == [(0, 0, pytest.approx(30)), (2, 1, pytest.approx(10))]
+
+
+def test_buffers_are_closed_and_wrap():
+    splits = make_splits(np.array([11.0, 11.001, 1.0, 9.0, 8.999, 359.0]), [], PROTOCOL.splits)
+    assert splits.tile.tolist() == [1, 1, 0, 0, 0, 35]
+    assert splits.trains[:, 0].tolist() == [False, True, False, False, False, False]
+    assert splits.trains[:, 1].tolist() == [False, False, True, False, True, True]
+    quarters = type(PROTOCOL.splits)(tile_width_deg=90, folds=4, buffer_deg=1)
+    assert make_splits(np.array([358.999, 359.0]), [], quarters).trains[:, 0].tolist() == [True, False]
+
+
+def test_groups_join_through_different_links():
+    links = [(np.array([3, 4]), np.array([7, 7])), (np.array([1, 2, 4]), np.array([0, 5, 0]))]
+    assert first_linked_row(5, links).tolist() == [0, 1, 2, 1, 1]
+
+
+def test_scaling_sees_only_observed_training_values():
+    features = np.array([[1, 7, np.nan], [2, 7, np.nan], [4, 7, np.nan], [np.nan, 7, np.nan], [100, 0, 3]])
+    median, scale = fit_scaling(features, np.arange(5) < 4, PROTOCOL.scaling)
+    assert (median.tolist(), scale.tolist()) == ([2, 7, 0], [1.5, 1, 1])
+
+
+def test_completion_follows_the_clause_to_the_letter():
+    generator, weights = np.random.default_rng(1), np.array([0.5, 0.5, 0.5, 0.5, 1])
+    observed = generator.random((60, 5)) > 0.3
+    z = generator.normal(size=(60, 5)).clip(-1, 1) * observed
+    x = z * weights
+    for _ in range(PROTOCOL.embedding.iterations + 1):
+        centre = x.mean(axis=0)
+        basis = np.linalg.svd(x - centre)[2][:2]
+        x = np.where(observed, x, ((x - centre) @ basis.T @ basis + centre).clip(-weights, weights))
+    own = Completion(z, observed, weights).fit(2, PROTOCOL.embedding, clip=1)
+    assert own.centre == pytest.approx(centre, abs=1e-12)
+    assert own.basis_nearest(-basis) == pytest.approx(-basis, abs=1e-10)
+    assert own.basis_nearest(basis[::-1]) != pytest.approx(basis[::-1], abs=0.1)
+
+
+def test_encoding_ignores_missing_features():
+    observed = np.array([[True, False], [False, False]])
+    coordinates = encode(np.array([[3.0, 9], [9, 9]]), observed, np.ones(2), np.array([[0.6, 0.8]]), 0.04)
+    assert coordinates.ravel() == pytest.approx([0.6 * 2 / 0.4, 0])
+
+
+def test_a_kernel_of_two_references():
+    ranker, k = KernelRanker(np.array([[0.0], [2.0]]), PROTOCOL.kernel), np.exp(-0.5)
+    alpha = ranker.solve(np.array([1, 0]), ridge=1)
+    assert ranker.width == 4
+    assert alpha == pytest.approx(np.array([1, -1]) / (2 - k))
+    assert ranker.scores(np.array([[0.0], [1.0]]), alpha[:, None]).ravel() == pytest.approx([(1 - k) / (2 - k), 0])
+
+
+def test_class_weights_leave_no_intercept_in_a_mirrored_logistic_fit():
+    slope, intercept = LogisticRanker(np.array([[1.0], [-1], [-1]]), np.array([1, 0, 0]), PROTOCOL.logistic).optimum()
+    assert intercept == pytest.approx(0, abs=1e-9)
+    assert PROTOCOL.logistic.penalty * slope == pytest.approx(1 / (1 + np.exp(slope)))
+
+
+@pytest.mark.parametrize(("rows", "chosen"), [(20, [0]), (21, [0, 1]), (60, [0, 1, 2])])
+def test_reviews_round_up_exactly_and_ties_go_to_the_earlier_row(rows, chosen):
+    selected = select(np.zeros((rows, 1)), np.zeros(rows, dtype=int), np.ones(rows, dtype=bool), Fraction(1, 20))
+    assert np.flatnonzero(selected).tolist() == chosen
+
+
+def test_tied_metrics():
+    metrics = discrimination(np.array([1, 1, 0, 0]), np.array([3.0, 2, 2, 1]))
+    assert (metrics["auc"], metrics["ap"]) == (Fraction(7, 8), pytest.approx(5 / 6))
+    assert discrimination(np.array([1, 1]), np.array([1.0, 2]))["auc"] is None
+
+
+def test_the_interval_interpolates_in_fractions():
+    resamples = Resamples(np.array([3, 3]), np.empty(0), Fraction(95, 100), {})
+    assert resamples.interval(np.array([1, 0])) == [Fraction(1, 120), Fraction(39, 120)]
+
+
+@pytest.mark.parametrize(
+    ("endpoint", "lower", "adequate", "verdict"),
+    [
+        ("1/10", "1/100", True, "supported"),
+        ("1/10", "0", True, "no_gain_demonstrated"),
+        ("99/1000", "1/100", True, "no_gain_demonstrated"),
+        ("1/2", "1/4", False, "insufficient_evidence"),
+    ],
+)
+def test_the_gate(endpoint, lower, adequate, verdict):
+    assert decide(Fraction(endpoint), [Fraction(lower), 1], [{"met": adequate}], Fraction(1, 10))["verdict"] == verdict
+
+
+def test_nan_never_passes_for_agreement():
+    site = Site(Findings(), Code.SCORE)
+    assert not site.agree("both", [np.nan], [np.nan], 1.0)
+    assert not site.agree("one", [np.nan], [0.0], 1.0, nullable=True)
+    assert not site.match("a number", float("nan"), 0.0, 1.0)
+    assert not site.match("a Boolean", True, 1)
+    assert len(site.findings.kept) == 4
+
+
+@pytest.mark.parametrize(
+    ("found", "designation", "words"),
+    [("abc", "b", "missing"), ("abbcd", "d", "extra"), ("abbd", "c", "missing"), ("abcb", "b", "order")],
+)
+def test_the_first_odd_row_is_named(found, designation, words):
+    site = Site(Findings(), Code.POPULATION)
+    assert not site.same_rows(np.array(list(found), dtype=object), np.array(list("abbc"), dtype=object))
+    [finding] = site.findings.kept
+    assert finding.designation == designation
+    assert words in finding.message
+
+
+def test_blocks_never_end_inside_quotes():
+    rows = [b'a,"b\n""c""\nd"\n', b'5" disc,e\n', b"f,g\n"]
+    assert list(whole_rows(io.BytesIO(b"".join(rows)), size=1)) == rows
+
+
+def read_numbers(path, *cells):
+    path.write_text("\ufeff X ,other\n" + "".join(f"{cell},\n" for cell in cells))
+    table = InputTable([path], CatalogueColumns({"x": Column()}, missing_values=[-999]), STUDY.columns)
+    return gather(table.blocks(), lambda block: {"x": block.numbers("x")})["x"]
+
+
+def test_cells(tmp_path):
+    values = read_numbers(tmp_path / "a.csv", " 1.5 ", "+2e1", "N/A", "-999.0", "Infinity", "")
+    np.testing.assert_array_equal(values, [1.5, 20, np.nan, np.nan, np.nan, np.nan])
+
+
+@pytest.mark.parametrize("cell", ["1_0", "0x10", "-nan", "<3"])
+def test_a_cell_that_is_no_number_is_refused(tmp_path, cell):
+    with pytest.raises(InputError, match="not a number"):
+        read_numbers(tmp_path / "a.csv", cell)
