@@ -40,6 +40,7 @@ class Project:
             capture_output=True,
             text=True,
             stdin=subprocess.DEVNULL,
+            timeout=900 if "build" in words else 120,  # against a hang, not a measure of speed
         )
         assert done.returncode == expect, done.stdout + done.stderr
         return done
@@ -84,6 +85,15 @@ def test_the_simulated_survey_at_full_size_under_the_limits(project):
     assert "Verified" in (project.folder / project.run("report").stdout.split()[-1]).read_text()
     assert "SIMULATED" in project.run("worker", "inspect").stdout
     shutil.rmtree(project.out / "inputs/simulated")
+
+
+def test_quoted_cells_through_a_file_of_many_blocks(project):
+    """The image's Python may be older than the one that runs the other tests."""
+    data = shutil.copytree(SMALL / "data", project.folder / "data")
+    higal = pd.read_csv(data / "higal.csv.gz", dtype=str, keep_default_na=False)
+    higal.assign(note='a "long",\nnote ' * 40).to_csv(data / "higal.csv.gz", index=False)
+    assert read_json(project.work(data=data) / "comparison/ledgers/screens.json")["higal"]["rows"] == len(higal)
+    assert project.check(data=data)["verified"]
 
 
 def test_the_real_survey(project):

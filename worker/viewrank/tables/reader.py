@@ -23,8 +23,8 @@ from viewrank.tables.headers import locate_columns
 _BLOCK_BYTES = 2**20
 _BATCH_ROWS = 2**14
 _LONGEST_ROW_BYTES = 2**23
-# A quote opens a cell only at the cell's start; within one, a line break ends no row.
-_WHOLE_ROWS = re.compile(rb'(?:(?:[^"\n]++|(?<![^,\n])(?:"[^"]*+")++(?!")|(?<=[^,\n])")*+\n)++')
+# A quote opens a cell only at the cell's start. The cell runs to its closing quote, or to the end of the block.
+_QUOTED_CELL = re.compile(rb'"(?<![^,\n]")[^"]*(?:""[^"]*)*(?:"|\Z)')
 
 
 @dataclass(frozen=True)
@@ -145,10 +145,12 @@ def _whole_rows(path: Path) -> Iterator[memoryview]:
 
 
 def _end_of_last_row(block: bytes) -> int:
-    if b'"' not in block:
-        return block.rfind(b"\n") + 1
-    rows = _WHOLE_ROWS.match(block)
-    return rows.end() if rows else 0
+    end = block.rfind(b"\n") + 1
+    quoted = [cell.span() for cell in _QUOTED_CELL.finditer(block)] if b'"' in block else []
+    for start, stop in reversed(quoted):
+        if start < end <= stop:  # that line break is part of a cell
+            end = block.rfind(b"\n", 0, start) + 1
+    return end
 
 
 def _ragged_row(path: Path, cells: int) -> InputError | None:
