@@ -41,5 +41,5 @@ def verdict_sentences(summary: ComparisonSummary) -> list[str]:
 
 
 def _shortfall(check: AdequacyCheck) -> str:
-    bound = "at least" if check.value < check.limit else "at most"
-    return f"{ADEQUACY[check.check]} {check.value:,} ({bound} {check.limit:,})"
+    wanted = f"at least {check.limit:,} are needed" if check.limit else "there must be none"
+    return f"the number of {ADEQUACY[check.check]} is {check.value:,}, and {wanted}"
