@@ -152,3 +152,24 @@ def test_too_many_labels_are_refused_at_once_with_the_budget_that_they_need(tmp_
         r"training labels need about \d+ MiB.*memory_mib = \d+", read_json(attempt / "attempt.json")["reason"]
     )
     assert not (attempt / "comparison").exists()
+
+
+def rescaled(tmp_path, factor):
+    table, spec = table_study(tmp_path, 2, 4)
+    frame = pd.read_csv(table)
+    frame.assign(f0=frame.f0 * factor, f3=(frame.f3 + 9) * factor).to_csv(table, index=False)
+    return table, spec
+
+
+@pytest.mark.parametrize("factor", [1e-7, np.pi * 1e33])
+def test_features_in_very_small_or_large_units_verify(tmp_path, factor):
+    table, spec = rescaled(tmp_path, factor)
+    assert check(run(table, tmp_path, spec=spec))["verified"]
+
+
+def test_a_feature_too_small_to_be_scaled_is_refused(tmp_path):
+    table, spec = rescaled(tmp_path, 1e-9)
+    assert (
+        "column `f0`: its interquartile range"
+        in read_json(run(table, tmp_path, spec=spec, expect=2) / "attempt.json")["reason"]
+    )

@@ -13,6 +13,7 @@ from viewrank.spec import Spec
 from viewrank.spec.protocol import Sky
 from viewrank.spec.table_study import label_key, table_layout
 from viewrank.study.cohort import NEGATIVE, POSITIVE, UNKNOWN, Codes, Floats, Population
+from viewrank.study.scaling import quartiles
 from viewrank.study.splits import Links, make_splits, on_circle
 from viewrank.tables.cells import Gathered, Rows
 from viewrank.tables.files import TABLE, Inputs
@@ -47,7 +48,11 @@ class SingleTable:
             )
             values[:, order[here]] = list(map(read, names))
         features = zip(values, self._protocol.features, strict=True)
-        return Measurements.of([transformed(own, feature.rule, self._protocol.reasons) for own, feature in features])
+        measured = Measurements.of(
+            [transformed(own, feature.rule, self._protocol.reasons) for own, feature in features]
+        )
+        self._refuse_tiny_units(measured.features)
+        return measured
 
     def labels(self) -> Codes:
         label = self._table.label
@@ -59,6 +64,17 @@ class SingleTable:
             shown = ", ".join(map(repr, unlisted[:8])) + (", ..." if len(unlisted) > 8 else "")
             log.warning(f"`{label.column}` has values that the spec does not list, which count as unknown: {shown}")
         return np.array([UNKNOWN if cell is None else meaning.get(label_key(cell), UNKNOWN) for cell in cells], np.int8)
+
+    def _refuse_tiny_units(self, features: Floats) -> None:
+        """The protocol leaves a feature with so little spread unscaled, so it would silently count for nothing."""
+        floor = self._protocol.scaling.min_spread
+        for name, column in zip(self._protocol.feature_names, features.T, strict=True):
+            low, _, high = quartiles(column)
+            if 0 < high - low < floor:
+                raise InputError(
+                    f"{self._file}, column `{name}`: its interquartile range is {high - low:.3g}, under the {floor:g} "
+                    'that scaling needs. Give it `transform = "log10"` in the spec, or a smaller unit in the table.'
+                )
 
     def _requested_rows(self) -> list[Rows]:
         table, axes = self._table, self._table.coordinates

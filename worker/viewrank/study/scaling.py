@@ -15,7 +15,7 @@ class Scaling:
 
 
 def fit_scaling(training: Floats, rule: ScalingRule) -> Scaling:
-    low, median, high = np.array([_quartiles(column[~np.isnan(column)]) for column in training.T]).T
+    low, median, high = np.array([quartiles(column) for column in training.T]).T
     return Scaling(median, np.where(high - low < rule.min_spread, 1.0, high - low))
 
 
@@ -29,7 +29,9 @@ def standardise(features: Floats, scaling: Scaling, rule: ScalingRule) -> Floats
     return z
 
 
-def _quartiles(observed: Floats) -> Floats:
+def quartiles(column: Floats) -> Floats:
+    """Of the observed values; zeros if there are none."""
+    observed = column[~np.isnan(column)]
     if not len(observed):
         return np.zeros(3)
     # A plain sort is vectorised, and several times as fast as np.quantile's selection.
