@@ -45,6 +45,7 @@ def _prepare_process() -> None:
     if os.path.expanduser("~") == "~":  # noqa: PTH111 (a user ID with no home, on which Astropy would not load)
         os.environ["HOME"] = os.environ.get("TMPDIR", "/tmp")
     sys.meta_path.insert(0, _LeanArrow())
+    bytes(30 * 2**20)  # freeing one large block, never touched, makes glibc reuse smaller ones and not remap each
     gc.set_threshold(50_000)  # at the default of 700, the collector walks SciPy over and over as it loads
     show_log()
 

@@ -17,7 +17,7 @@ class Subspace:
 
 
 def complete(values: Floats, seen: Flags, limits: Floats, rank: int, rule: EmbeddingRule) -> Subspace:
-    """Alternates between the best subspace and the best guesses for the gaps, which start at zero."""
+    """Alternates between the best subspace and the best guesses for the gaps, which are zero in `values`."""
     matrix = [_Block(values[rows], seen[rows], limits) for rows in blocks(len(values), 4 * values.shape[1])]
     subspace = _principal_subspace((block.moments() for block in matrix), rank, rule)
     for _ in range(rule.iterations):
@@ -30,7 +30,7 @@ def encode(values: Floats, seen: Flags, subspace: Subspace, rule: EmbeddingRule)
     """Ridge least squares against the basis, on each row's observed columns alone."""
     basis, rank = subspace.basis, len(subspace.basis)
     coordinates = ((values - subspace.centre) * seen) @ basis.T
-    for rows in blocks(len(values), rank * rank // 4):
+    for rows in blocks(len(values), rank * rank // 16):
         first, pattern = distinct_rows(np.packbits(seen[rows], axis=1))
         normal = (basis * seen[rows][first, None, :]) @ basis.T + rule.encoder_ridge * np.eye(rank)
         coordinates[rows] = np.einsum("nij,nj->ni", np.linalg.inv(normal)[pattern], coordinates[rows])
@@ -47,8 +47,9 @@ class _Block:
         self._filled = np.ones((values.shape[1] + 1, len(values)))
         self._filled[:-1] = values.T
         # An observed entry is its own floor and ceiling, so one clip bounds the guesses and restores the data.
-        self._floor = np.ascontiguousarray(np.where(seen, values, -limits).T)
-        self._ceiling = np.ascontiguousarray(np.where(seen, values, limits).T)
+        # A gap starts at zero, so its bounds are the limits themselves.
+        slack = np.ascontiguousarray(~seen.T) * limits[:, None]
+        self._floor, self._ceiling = self._filled[:-1] - slack, np.add(self._filled[:-1], slack, out=slack)
 
     def refill(self, project: Floats, expand: Floats) -> "_Block":
         entries = self._filled[:-1]
