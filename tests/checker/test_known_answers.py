@@ -1,6 +1,7 @@
 """The checker's own mathematics and reading, against answers worked out by other means."""
 
 import io
+import time
 from fractions import Fraction
 
 import numpy as np
@@ -140,9 +141,23 @@ def test_the_first_odd_row_is_named(found, designation, words):
     assert words in finding.message
 
 
-def test_blocks_never_end_inside_quotes():
-    rows = [b'a,"b\n""c""\nd"\n', b'5" disc,e\n', b"f,g\n"]
-    assert list(whole_rows(io.BytesIO(b"".join(rows)), size=1)) == rows
+@pytest.mark.parametrize("size", range(1, 24))
+def test_blocks_never_end_inside_quotes(size):
+    rows = [b'a,"b\n""c""\nd"\n', b'5" disc,e\n', b'"",""""\n', b'"f""\n\n","\ng"\r\n', b'"h\n"i",j""\n', b"k,l"]
+    expected = [b""]
+    for row in rows:
+        if len(expected[-1]) > size:
+            expected.append(b"")
+        expected[-1] += row
+    assert list(whole_rows(io.BytesIO(b"".join(rows)), size)) == expected
+
+
+@pytest.mark.parametrize("size", [1, 2**20])
+def test_a_quote_that_is_never_closed_takes_linear_time(size):
+    text = b'a,"b\n' + b'c,""d"",e\n' * 300_000
+    started = time.process_time()
+    assert list(whole_rows(io.BytesIO(text), size)) == [text]
+    assert time.process_time() - started < 10  # scanning the cell again for each line would take hours
 
 
 def read_numbers(path, *cells):

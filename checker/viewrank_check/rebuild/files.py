@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import re
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,8 +23,9 @@ from .cells import Cells
 
 BLOCK_BYTES = 2**20
 BLOCK_ROWS = 2**14
-# Matches up to the first quoted cell that is still open. A quote inside an unquoted cell opens nothing.
-CLOSED_CELLS = re.compile(rb'(?:[^"]++|(?<=[^,\n])"|"(?:[^"]++|"")*+")*+')
+# A quoted cell, with its closing quote if it has one. A quote inside an unquoted cell opens nothing. Once opened it
+# always matches, so it never backtracks and needs no possessive quantifiers, which Python before 3.11.5 gets wrong.
+QUOTED_CELL = re.compile(rb'"(?<![^,\n]")[^"]*(?:""[^"]*)*(?P<closing>"?)')
 
 Stream = io.BufferedIOBase
 Blocks = Iterator[tuple[dict[str, str], pa.RecordBatch]]  # each with the file's name for every column it has
@@ -89,15 +91,17 @@ class InputTable:
 def whole_rows(stream: Stream, size: int = BLOCK_BYTES) -> Iterator[bytes]:
     """Blocks of CSV that end where a row does, and never at a line break inside quotes."""
     while block := stream.read(size) + stream.readline():
-        closed = 0 if b'"' in block else len(block)
-        while (closed := _closed_until(block, closed)) < len(block) and (line := stream.readline()):
-            block += line
-        yield block
+        pieces = [block]
+        still_open = _ends_inside_quotes(block)
+        while still_open and (line := stream.readline()):
+            pieces.append(line)
+            still_open = _ends_inside_quotes(b'"' + line)  # reopen the cell, so that nothing is scanned twice
+        yield b"".join(pieces)
 
 
-def _closed_until(block: bytes, start: int) -> int:
-    match = CLOSED_CELLS.match(block, start)
-    return match.end() if match else start
+def _ends_inside_quotes(text: bytes) -> bool:
+    last = deque(QUOTED_CELL.finditer(text), maxlen=1)
+    return bool(last) and not last[0]["closing"]
 
 
 def _find_columns(part: Path, header: list[str], columns: Mapping[str, Column]) -> dict[str, str]:
