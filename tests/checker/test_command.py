@@ -5,6 +5,7 @@ import gzip
 import json
 import re
 import shutil
+from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import jsonschema
@@ -15,6 +16,8 @@ from support import ROOT, SMALL, check, command, read_json, run
 from viewrank_check import guard
 from viewrank_check.custody import archives
 from viewrank_check.findings import Code
+from viewrank_check.output.receipt import _scope
+from viewrank_check.spec.study import load_study
 
 SCHEMA = read_json(ROOT / "shared_specs/schemas/receipt.v1.json")
 
@@ -172,6 +175,14 @@ def test_require(attempt, tmp_path):
     predicate = predicate_of(attempt, *words, expect=4)
     assert (predicate["verified"], predicate["unmet"]) == (True, ["frozen-study", "published-population"])
     assert junit_outcomes(tmp_path / "j.xml") == dict.fromkeys(predicate["unmet"], "failure")
+
+
+@pytest.mark.parametrize(("simulated", "holds"), [(False, True), (True, False), (None, False)])
+def test_the_published_population_needs_rows_that_are_not_simulated(simulated, holds):
+    study = load_study(None)
+    audit = SimpleNamespace(study=study, counts=study.protocol.published_population, simulated=simulated, verified=True)
+    audit.checked_from = audit.has_ablation = audit.verdict = None
+    assert _scope(audit)["published-population"] is holds
 
 
 def test_expect_registration(attempt):

@@ -78,11 +78,13 @@ def _studies(audit: Audit) -> dict[str, str]:
 
 def _scope(audit: Audit) -> dict[str, bool]:
     study = audit.study
+    real = audit.simulated is False
+    published_counts = study.protocol.published_population.items() <= audit.counts.items()
     holds = {
-        "real-data": audit.simulated is False,
+        "real-data": real,
         "raw-inputs": audit.checked_from == "raw_inputs",
         "frozen-study": study.frozen,
-        "published-population": study.frozen and study.protocol.published_population.items() <= audit.counts.items(),
+        "published-population": study.frozen and real and published_counts,
         "both-studies": bool(audit.has_ablation) and ORIGIN not in audit.folder.sizes,
         "supported": audit.verdict == "supported",
     }
