@@ -4,17 +4,23 @@ import argparse
 import sys
 import traceback
 from contextlib import suppress
+from pathlib import Path
 
 from .errors import BudgetExceeded, Exit, Signalled, UsageError
 from .guard import Guard, stopping_on_signals
 from .libraries import lean_libraries
 from .output.terminal import describe, printable
-from .request import make_request, parse_arguments
+from .request import junit_path, make_request, parse_arguments
 from .spec.study import load_study
 
 
 def main(argv: list[str] | None = None) -> int:
-    arguments = parse_arguments(argv)
+    try:
+        arguments = parse_arguments(argv)
+    except SystemExit as refusal:
+        if refusal.code:  # not --help or --version
+            _report_error(junit_path(argv), "the command line was refused; standard error says why")
+        raise
     try:
         with stopping_on_signals():
             return _check(arguments)
@@ -54,12 +60,16 @@ def _check(arguments: argparse.Namespace) -> Exit:
 
 def _give_up(arguments: argparse.Namespace, message: str, code: int) -> int:
     print(f"viewrank-check: {printable(message)}", file=sys.stderr)
-    if arguments.junit:  # an earlier check's report must not stand for this one
+    _report_error(arguments.junit, message)
+    return code
+
+
+def _report_error(report: Path | None, message: str) -> None:
+    if report:  # an earlier check's report must not stand for this one
         from .output import junit
 
         with suppress(OSError):  # the report's own path may be what was refused
-            junit.write_error(arguments.junit, message)
-    return code
+            junit.write_error(report, message)
 
 
 if __name__ == "__main__":

@@ -54,6 +54,14 @@ def parse_arguments(argv: list[str] | None) -> argparse.Namespace:
     return parser.parse_args(argv)
 
 
+def junit_path(argv: list[str] | None) -> Path | None:
+    """The report that a refused command line asks for, wherever in the line it stands."""
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--junit", "--juni", "--jun", "--ju", nargs="?")  # not --j, which may mean --json
+    text = parser.parse_known_args(argv)[0].junit
+    return Path(text) if text else None
+
+
 def _path(text: str) -> Path:
     if not text:  # an unset shell variable must not stand for the current folder
         raise argparse.ArgumentTypeError("the path is empty")

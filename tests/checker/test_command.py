@@ -129,6 +129,8 @@ def test_the_attempts_own_copy_of_a_spec_is_not_trusted(attempt):
     "words",
     [
         ["--data", ""],
+        ["--data"],
+        ["--unknown"],
         ["--data", "nowhere"],
         ["--data", ".", "--without-inputs"],
         ["--spec", "nowhere.toml"],
@@ -138,8 +140,16 @@ def test_the_attempts_own_copy_of_a_spec_is_not_trusted(attempt):
     ids=" ".join,
 )
 def test_bad_usage_exits_2_without_a_receipt(attempt, words):
-    assert attempt.command(*words, expect=2, cwd=attempt.out).stderr
+    report = attempt.out / "junit.xml"
+    report.write_text("<testsuites/>")  # an earlier check's
+    assert attempt.command(*words, "--junit", report, expect=2, cwd=attempt.out).stderr
+    assert junit_outcomes(report) == {"check": "error"}
     assert not (attempt.out / "receipts").exists()
+
+
+def test_help_writes_no_junit_report(tmp_path):
+    command("viewrank_check", "--junit", tmp_path / "junit.xml", "--help", expect=0)
+    assert not (tmp_path / "junit.xml").exists()
 
 
 @pytest.mark.parametrize("text", ["kernel.ridge = 2.0", "splits.folds = 1", 'name = "FILL IN"', "["])
