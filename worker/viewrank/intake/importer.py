@@ -16,7 +16,7 @@ from viewrank.custody.records import InputFile
 from viewrank.intake.columns import plain_batches
 from viewrank.intake.formats import is_gzipped
 from viewrank.intake.joining import Lookup
-from viewrank.intake.preflight import KEY, Reading, plan_readings
+from viewrank.intake.planning import KEY, Reading, plan_readings
 from viewrank.intake.record import FileRead, Import
 from viewrank.intake.selection import Selection
 from viewrank.records import FORMAT_VERSION

@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 
 from viewrank.errors import InputError
 from viewrank.intake.columns import plain_batches
-from viewrank.intake.preflight import KEY, Reading
+from viewrank.intake.planning import KEY, Reading
 
 
 class Lookup:
