@@ -4,16 +4,39 @@ import os
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NoReturn
 
 from viewrank import __version__
 from viewrank.commands.fetch_options import declare_fetch
+from viewrank.errors import InputError
 
 DATA_VARIABLE = "VIEWRANK_DATA"
 _DATA = "a folder with higal.*, malt90.*, allwise.* and neowise.*, or with saved arrays; with a table's spec, the table"
 
 
+class _Parser(ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}\n{self.format_usage().strip()}")
+
+
 def parse_arguments(words: Sequence[str]) -> Namespace:
-    parser = ArgumentParser(
+    try:
+        arguments = _parser().parse_args(words)
+    except InputError as refusal:
+        if list(words[:1]) != ["run"]:
+            raise
+        # Even a mistyped option must leave a failed attempt, or an older one would pass the gate.
+        lenient = _Parser(prog="viewrank run", add_help=False, allow_abbrev=False)
+        _out(lenient)
+        return Namespace(module="run", out=lenient.parse_known_args(words)[0].out, only=None, refusal=refusal)
+    reads_no_data = any(getattr(arguments, option, None) is not None for option in ("earlier", "tiles", "per_tile"))
+    if getattr(arguments, "data", "") is None and not reads_no_data:
+        arguments.data = os.environ.get(DATA_VARIABLE)
+    return arguments
+
+
+def _parser() -> ArgumentParser:
+    parser = _Parser(
         prog="viewrank",
         description="Tests whether a label-free embedding of several surveys ranks better than plain baselines.",
         epilog="Exit codes: 0 done; 2 bad usage or input; 3 budget exceeded; 70 internal error.",
@@ -38,11 +61,7 @@ def parse_arguments(words: Sequence[str]) -> Namespace:
         declare(command)
         command.add_argument("--json", action="store_true", help="print the result as JSON")
         command.set_defaults(module=module)
-    arguments = parser.parse_args(words)
-    reads_no_data = any(getattr(arguments, option, None) is not None for option in ("earlier", "tiles", "per_tile"))
-    if getattr(arguments, "data", "") is None and not reads_no_data:
-        arguments.data = os.environ.get(DATA_VARIABLE)
-    return arguments
+    return parser
 
 
 def _out(command: ArgumentParser) -> None:
@@ -63,6 +82,7 @@ def _data(command: ArgumentParser, *, required: bool = False, metavar: str = "DA
 
 
 def _run(command: ArgumentParser) -> None:
+    command.set_defaults(refusal=None)
     _data(command)
     command.add_argument("--registration", type=Path, metavar="FILE", help="stop if anything has drifted from this")
     command.add_argument("--only", choices=["comparison", "ablation"], help="run one study; the ablation needs --from")

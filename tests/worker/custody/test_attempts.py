@@ -76,6 +76,12 @@ def test_a_bad_path_leaves_a_failed_attempt_and_never_falls_back_on_simulation(t
     assert_failed(newest(tmp_path), 2, reason)
 
 
+@pytest.mark.parametrize("words", [["--specs", "x"], ["--only", "both"], ["--spec"]])
+def test_a_mistyped_option_leaves_a_failed_attempt_too(tmp_path, words):
+    viewrank("run", DATA, "--out", tmp_path, *words, expect=2)
+    assert_failed(newest(tmp_path), 2, words[0])
+
+
 def test_an_unwritable_output_folder_fails_before_any_computing(tmp_path):
     (tmp_path / "file").touch()
     assert viewrank("run", DATA, "--out", tmp_path / "file", expect=2).stderr.startswith(

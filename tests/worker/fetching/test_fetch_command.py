@@ -112,14 +112,12 @@ def test_the_environment_supplies_the_addresses_and_options_override_it(tap):
         ("--irsa-url=http://me:secret@127.0.0.1/irsa", "no login"),
     ],
 )
-def test_bad_options_are_refused(option, complaint, capsys):
-    with pytest.raises(SystemExit, match="2"):
+def test_bad_options_are_refused(option, complaint):
+    with pytest.raises(InputError, match=complaint):
         parse_arguments(["fetch", "data", option])
-    assert complaint in capsys.readouterr().err
 
 
-def test_an_empty_variable_does_not_fall_back_to_the_live_service(monkeypatch, capsys):
+def test_an_empty_variable_does_not_fall_back_to_the_live_service(monkeypatch):
     monkeypatch.setenv("VIEWRANK_IRSA_URL", "")
-    with pytest.raises(SystemExit, match="2"):
+    with pytest.raises(InputError, match="argument --irsa-url"):
         parse_arguments(["fetch", "data"])
-    assert "--irsa-url" in capsys.readouterr().err

@@ -18,6 +18,8 @@ from viewrank.terminal import say, say_json
 
 def main(arguments: Namespace) -> None:
     with new_attempt(arguments.out, [arguments.only] if arguments.only else ["comparison", "ablation"]) as attempt:
+        if arguments.refusal:
+            raise arguments.refusal
         later = arguments.only == "ablation" or arguments.earlier is not None
         spec = (_ablation_later if later else _from_data)(attempt, arguments)
     if arguments.json:
