@@ -2,6 +2,8 @@
 
 from viewrank.records import Record, Version
 
+VIZIER_DEFAULT_ROWS = 50  # where a download stops unless more rows are asked for
+
 
 class HigalScreen(Record, frozen=True):
     rows: int

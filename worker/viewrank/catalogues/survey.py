@@ -6,7 +6,7 @@ from viewrank.catalogues.higal import read_clumps
 from viewrank.catalogues.light_curves import LightCurves, light_curves
 from viewrank.catalogues.molecular import GasLines, find_edges, read_labels
 from viewrank.catalogues.neowise import Exposures, read_exposures
-from viewrank.catalogues.screens import NeowiseScreen, Screens
+from viewrank.catalogues.screens import VIZIER_DEFAULT_ROWS, NeowiseScreen, Screens
 from viewrank.errors import InputError
 from viewrank.records import FORMAT_VERSION
 from viewrank.sources.measured import Measured, transformed
@@ -19,8 +19,6 @@ from viewrank.tables.files import Inputs
 from viewrank.tables.headers import locate_columns
 from viewrank.tables.reader import Catalogue, read_header
 from viewrank.terminal import log
-
-_VIZIER_DEFAULT_ROWS = 50
 
 
 class Survey:
@@ -123,7 +121,7 @@ def _notice_losses(screens: Screens) -> None:
             log.warning(f"{name} has a header and no rows, so what it measures is absent for every clump.")
         elif screen.no_position:
             log.warning(f"{name}: rows without a position set aside: {screen.no_position:,} of {screen.rows:,}")
-        if screen.rows == _VIZIER_DEFAULT_ROWS:
+        if screen.rows == VIZIER_DEFAULT_ROWS:
             log.warning(f"{name} has exactly {screen.rows} rows, VizieR's default limit, so it may be cut short.")
     if screens.neowise.rows and not screens.allwise.anchored:
         log.warning("neowise is not used, since without AllWISE no clump has an anchor.")

@@ -10,7 +10,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from viewrank.custody.files import files_in, sha256_of, write_json
+from viewrank.custody.files import hashes_in, sha256_of, write_json
 from viewrank.custody.limits import allowed_cpus, cgroup_limits
 from viewrank.custody.records import AttemptRecord, Manifest, StageRecord
 from viewrank.errors import INTERNAL_ERROR, InputError, outcome
@@ -49,11 +49,9 @@ class Attempt:
     def add_stage(self, stage: StageRecord) -> None:
         self.update(stages=[*self.record.stages, stage])
 
-    def hashes(self) -> dict[str, str]:
-        return {name: sha256_of(path) for name, path in files_in(self.folder).items() if name not in (RECORD, LOG)}
-
     def finish(self) -> None:
-        write_json(self.folder / MANIFEST, Manifest(FORMAT_VERSION, self.hashes()))
+        files = {name: digest for name, digest in hashes_in(self.folder).items() if name not in (RECORD, LOG)}
+        write_json(self.folder / MANIFEST, Manifest(FORMAT_VERSION, files))
         digest = sha256_of(self.folder / MANIFEST)
         self.update(status="finished", exit_code=0, ended_at=_now().isoformat(), manifest_sha256=digest)
 

@@ -32,6 +32,10 @@ def files_in(folder: Path) -> dict[str, Path]:
     return dict(sorted((path.relative_to(folder).as_posix(), path) for path in folder.rglob("*") if path.is_file()))
 
 
+def hashes_in(folder: Path) -> dict[str, str]:
+    return {name: sha256_of(path) for name, path in files_in(folder).items()}
+
+
 def size_of(folder: Path) -> int:
     return sum(path.stat().st_size for path in files_in(folder).values())
 

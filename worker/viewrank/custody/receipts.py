@@ -7,7 +7,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from viewrank.custody.files import files_in, read_json, sha256_of
+from viewrank.custody.files import hashes_in, read_json
 from viewrank.errors import InputError
 
 
@@ -92,10 +92,6 @@ def receipts_of(attempt: Path, hashes: Mapping[str, str]) -> Iterator[Receipt]:
                 if item.name.startswith("run/")
             }
             yield Receipt(path, statement.predicate, changes_between(checked, hashes))
-
-
-def hashes_in(folder: Path) -> dict[str, str]:
-    return {name: sha256_of(path) for name, path in files_in(folder).items()}
 
 
 def changes_between(before: Mapping[str, str], now: Mapping[str, str]) -> list[str]:

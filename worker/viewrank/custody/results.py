@@ -111,7 +111,7 @@ def _save_readout(folder: Path, population: Population, reviews: Reviews, resamp
         | _columns("review_", reviews.methods, reviews.of_cohort)
         | _columns("review_all_", reviews.methods, reviews.of_all),
     )
-    write_arrays(folder / "draws.npz", {"tiles": reviews.tally().tiles, "draws": resampling.draws.astype(np.int16)})
+    write_arrays(folder / "draws.npz", {"tiles": reviews.tally.tiles, "draws": resampling.draws.astype(np.int16)})
 
 
 def _columns(prefix: str, names: Sequence[str], arrays: Iterable[Any]) -> dict[str, Any]:

@@ -12,9 +12,6 @@ from importlib.metadata import version
 from itertools import takewhile
 from pathlib import Path
 
-import pyarrow as pa
-from pyarrow.csv import WriteOptions, write_csv
-
 from viewrank import __version__
 from viewrank.custody.files import read_json, write_bytes, write_json
 from viewrank.custody.input_hashes import hash_files
@@ -24,6 +21,7 @@ from viewrank.fetching.record import RECORD, Download, FetchRecord, Part, Settin
 from viewrank.fetching.selections import Piece
 from viewrank.records import FORMAT_VERSION
 from viewrank.tables.files import entries, stem_of
+from viewrank.tables.writer import csv_rows
 
 _LOCK, _UNFINISHED = ".fetch-lock", ".fetch-parts"
 _PART_REMEDY = "Without this file, its rows are downloaded again."
@@ -49,7 +47,7 @@ class Folder:
 
     def add_part(self, name: str, steps: range, piece: Piece, maxrec: int) -> None:
         path = self.unfinished / f"{name}-{steps.start}-{steps.stop}.rows"
-        write_bytes(path, _csv_rows(piece.cells))
+        write_bytes(path, csv_rows(piece.cells))
         counts = piece.rows_received, len(piece.cells)
         download = self.record.catalogues[name]
         download.parts.append(Part(steps.start, steps.stop, piece.query, maxrec, now(), *counts, _hashed(path)))
@@ -172,15 +170,3 @@ def _require_unchanged(within: Path, file: InputFile, remedy: str) -> None:
 
 def _hashed(path: Path) -> InputFile:
     return hash_files({path.name: path})[0]
-
-
-def _csv_rows(cells: pa.Table) -> bytes:
-    def written(quoting: str) -> bytes:
-        sink = pa.BufferOutputStream()
-        write_csv(cells, sink, WriteOptions(include_header=False, quoting_style=quoting))
-        return bytes(sink.getvalue())
-
-    try:
-        return written("none")  # Arrow would quote every number, since the cells are text
-    except pa.ArrowInvalid:
-        return written("needed")

@@ -3,6 +3,7 @@
 from functools import partial
 from pathlib import Path
 
+from viewrank.catalogues.screens import VIZIER_DEFAULT_ROWS
 from viewrank.errors import InputError
 from viewrank.fetching import adql
 from viewrank.fetching.faults import Retries
@@ -13,7 +14,6 @@ from viewrank.spec.settings import Layout
 from viewrank.tables.headers import locate_columns
 
 _CATALOGUE = "J/other/PASA/33.30"
-_VIZIER_DEFAULT_ROWS = 50
 _REMEDY = "Name the right table with --malt90-table."
 
 
@@ -46,10 +46,10 @@ def _listed_tables(vizier: Service) -> list[str]:
 
 def _refuse_preview(malt90: WholeTable, vizier: Service) -> None:
     rows = Retries("malt90", vizier.options).until_done(malt90.count)
-    if rows <= _VIZIER_DEFAULT_ROWS:
+    if rows <= VIZIER_DEFAULT_ROWS:
         raise InputError(
             f"malt90: {malt90.table} has only {rows} rows, no more than VizieR's default limit of "
-            f"{_VIZIER_DEFAULT_ROWS}, so it is not the whole catalogue. {_REMEDY}"
+            f"{VIZIER_DEFAULT_ROWS}, so it is not the whole catalogue. {_REMEDY}"
         )
 
 

@@ -9,10 +9,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from viewrank.errors import InputError
-from viewrank.intake.formats import SeveralTables, explained, open_text
+from viewrank.intake.formats import SeveralTables, open_text
 from viewrank.intake.numbers import has_decimal_commas, looks_numeric
 from viewrank.intake.units import is_unstated
 from viewrank.spec.settings import Layout
+from viewrank.tables.damage import explained
 
 HEAD_LINES = 100
 _MOST_COMMENTS = 20_000

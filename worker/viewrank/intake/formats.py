@@ -3,15 +3,13 @@
 import gzip
 import io
 import re
-import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 from typing import Literal, TextIO
 
 from viewrank.errors import InputError
+from viewrank.tables.damage import explained
 
 Format = Literal["delimited", "ecsv", "ipac", "votable", "fits", "parquet"]
 
@@ -57,18 +55,6 @@ def open_bytes(path: Path) -> gzip.GzipFile | io.BufferedReader:
 def open_text(path: Path) -> TextIO:
     """Bytes that are not UTF-8 are refused only in a column that is used (I4)."""
     return io.TextIOWrapper(open_bytes(path), encoding="utf-8-sig", errors="surrogateescape", newline="")
-
-
-@contextmanager
-def explained(path: Path, *faults: type[Exception]) -> Iterator[None]:
-    """Turns what gzip, or a library that raises `faults`, says of a damaged file into a refusal."""
-    damage: tuple[type[Exception], ...] = (gzip.BadGzipFile, EOFError, zlib.error, *faults)
-    try:
-        yield
-    except damage as error:
-        if isinstance(error, MemoryError):
-            raise
-        raise InputError(f"{path}: cannot be read ({error}). If it is damaged or cut off, fetch it again.") from None
 
 
 def astropy(module: str, purpose: str) -> ModuleType:

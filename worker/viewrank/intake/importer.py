@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import BinaryIO
 
 import pyarrow as pa
-import pyarrow.csv as arrow_csv
 from msgspec.structs import replace
 
 from viewrank import __version__
@@ -21,6 +20,7 @@ from viewrank.intake.record import FileRead, Import
 from viewrank.intake.selection import Selection
 from viewrank.records import FORMAT_VERSION
 from viewrank.tables.files import IMPORT_RECORD
+from viewrank.tables.writer import csv_rows
 from viewrank.terminal import progress
 
 
@@ -79,15 +79,4 @@ def _counted(file: FileRead, rows: int, set_aside: Counter[str]) -> FileRead:
 
 
 def _write_rows(sink: BinaryIO, columns: Sequence[pa.Array]) -> None:
-    """Without quotes where no cell needs them, since Arrow would quote all text, which is slower to read."""
-    batch = pa.record_batch(list(columns), names=[""] * len(columns))
-    try:
-        sink.write(_as_csv(batch, "none"))
-    except pa.ArrowInvalid:
-        sink.write(_as_csv(batch, "needed"))
-
-
-def _as_csv(batch: pa.RecordBatch, quoting: str) -> pa.Buffer:
-    buffer = pa.BufferOutputStream()
-    arrow_csv.write_csv(batch, buffer, arrow_csv.WriteOptions(include_header=False, quoting_style=quoting))
-    return buffer.getvalue()
+    sink.write(csv_rows(pa.record_batch(list(columns), names=[""] * len(columns))))

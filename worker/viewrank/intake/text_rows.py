@@ -9,7 +9,8 @@ from pathlib import Path
 
 from viewrank.errors import InputError
 from viewrank.intake.dialect import Dialect, is_dashes
-from viewrank.intake.formats import CutShort, SeveralTables, explained, open_text
+from viewrank.intake.formats import CutShort, SeveralTables, open_text
+from viewrank.tables.damage import explained
 
 NumberedRow = tuple[int, list[str]]
 BLANK = "blank"

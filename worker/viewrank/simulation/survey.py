@@ -5,13 +5,13 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.csv as arrow_csv
 
 from viewrank.simulation.clumps import Columns, higal_rows, scatter_clumps
 from viewrank.simulation.gas import malt90_rows
 from viewrank.simulation.plan import pieces, planned
 from viewrank.simulation.wise import allwise_rows, neowise_batches, place_sources
 from viewrank.spec.protocol import Protocol
+from viewrank.tables.writer import csv_rows
 from viewrank.terminal import progress
 
 
@@ -25,7 +25,7 @@ def simulate_survey(
         with (folder / f"{name}.csv").open("ab") as file:
             if not file.tell():
                 file.write(",".join(columns).encode() + b"\n")
-            arrow_csv.write_csv(table, file, arrow_csv.WriteOptions(include_header=False, quoting_style="none"))
+            file.write(csv_rows(table))
         written[name] += len(table)
         progress(f"simulating: {written['higal']:,} clumps, {written['neowise']:,} NEOWISE rows")
 

@@ -1,7 +1,5 @@
 """A user's own table as a source (T1 to T5)."""
 
-from functools import partial
-
 import numpy as np
 import pyarrow as pa
 
@@ -41,12 +39,8 @@ class SingleTable:
     def measure(self) -> Measurements:
         names, order = self._protocol.feature_names, np.argsort(self._numbered)
         values, wanted = np.empty((len(names), len(order))), self._numbered[order]
-        for batch in self._file.stream(names):  # converted as they come, since a wide table's text is large
-            here = slice(*np.searchsorted(wanted, [batch.numbered[0], batch.numbered[-1] + 1]))
-            read = partial(
-                batch.take(wanted[here] - batch.numbered[0]).numbers, missing_values=self._table.missing_values
-            )
-            values[:, order[here]] = list(map(read, names))
+        for here, rows in self._file.pick(wanted, names):  # converted as they come, since a wide table's text is large
+            values[:, order[here]] = [rows.numbers(name, self._table.missing_values) for name in names]
         features = zip(values, self._protocol.features, strict=True)
         measured = Measurements.of(
             [transformed(own, feature.rule, self._protocol.reasons) for own, feature in features]

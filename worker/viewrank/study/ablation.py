@@ -73,7 +73,7 @@ def ablate(
     replay = list(_replay(names, scores, saved.scores, tolerance))
 
     reviews = Reviews.of(names, scores, cohort.labels, tile, protocol.review)
-    tally = reviews.tally()
+    tally = reviews.tally
     resampling = Resampling(len(tally.tiles), protocol.seeds.ablation, protocol.bootstrap)
     readout = _Readout(cohort, protocol, folds, subsets)
     fits = {name: readout.fits(name, own) for name, own in zip(names, scores, strict=True)}
@@ -128,7 +128,7 @@ def _replay(names: list[str], scores: Floats, saved: Floats, tolerance: float) -
 def _contrasts(
     reviews: Reviews, resampling: Resampling, fits: Mapping[str, list[Fit]], candidate: str
 ) -> Iterator[Contrast]:
-    tally = reviews.tally()
+    tally = reviews.tally
     drawn_positives = resampling.totals(tally.positives)
     for load in reviews.loads():
         gain = tally.recovered[load.name] - tally.recovered[candidate]

@@ -41,7 +41,7 @@ def compare(cohort: Cohort, protocol: Protocol, study: Study, progress: Progress
     fitted = fit_folds(cohort, protocol, progress)
     names = [method.name for method in protocol.comparison.methods]
     reviews = Reviews.of(names, fitted.scores, cohort.labels, cohort.population.splits.tile, protocol.review)
-    tally = reviews.tally()
+    tally = reviews.tally
     resampling = Resampling(len(tally.tiles), protocol.seeds.comparison, protocol.bootstrap)
     folds = [_fold_counts(cohort, reviews, fold, fitted.invalid.get(fold)) for fold in range(protocol.splits.folds)]
     judgement = judge(tally, _support(reviews, folds), resampling, protocol)
@@ -60,10 +60,7 @@ def compare(cohort: Cohort, protocol: Protocol, study: Study, progress: Progress
         methods=reviews.loads(),
         review_fractions=reviews.fractions(),
         folds=folds,
-        tiles=[
-            Tile(tile, reviews.census(rows), reviews.loads(rows))
-            for tile, rows in rows_by_tile(reviews.tile, np.ones(len(reviews.tile), bool))
-        ],
+        tiles=[Tile(tile, reviews.census(rows), reviews.loads(rows)) for tile, rows in rows_by_tile(reviews.tile)],
         strata=list(strata(cohort, reviews, protocol)),
         covariates=list(covariates(cohort, protocol)),
         caveats=caveats_of("comparison", protocol),

@@ -13,7 +13,7 @@ from viewrank.study.summaries import TileDiversity
 
 def shuffle_within_tiles(labels: Codes, tile: Ints, draws: int, seed: int) -> Codes:
     generator = np.random.default_rng(seed)
-    tiles = [rows for _, rows in rows_by_tile(tile, np.ones(len(tile), bool))]
+    tiles = [rows for _, rows in rows_by_tile(tile)]
     shuffled = np.empty((draws, len(labels)), labels.dtype)
     for draw in shuffled:
         for rows in tiles:
@@ -29,6 +29,6 @@ def permuted_scores(shuffled: Codes, fold: Fold, method: Method, design: Design)
 
 def tile_diversity(fold: int, labels: Codes, tile: Ints) -> Iterator[TileDiversity]:
     """A shuffle changes nothing in a tile that has one class."""
-    for number, rows in rows_by_tile(tile, np.ones(len(tile), bool)):
+    for number, rows in rows_by_tile(tile):
         positive, negative = count(labels[rows] == POSITIVE), count(labels[rows] == NEGATIVE)
         yield TileDiversity(fold, number, positive, negative, mixed=positive > 0 and negative > 0)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cached_property
 from math import ceil
 
 import numpy as np
@@ -32,8 +33,8 @@ def highest(scores: Floats, budget: int) -> Flags:
     return selected
 
 
-def rows_by_tile(tile: Ints, among: Flags) -> Iterator[tuple[int, Ints]]:
-    rows = np.flatnonzero(among)
+def rows_by_tile(tile: Ints, among: Flags | None = None) -> Iterator[tuple[int, Ints]]:
+    rows = np.arange(len(tile)) if among is None else np.flatnonzero(among)
     rows = rows[np.argsort(tile[rows], kind="stable")]
     tiles, starts = np.unique(tile[rows], return_index=True)
     return zip(tiles.tolist(), np.split(rows, starts)[1:], strict=True)
@@ -125,6 +126,7 @@ class Reviews:
             all_requested=as_float(ratio(count(self.of_all[0]), count(self.scored))),
         )
 
+    @cached_property
     def tally(self) -> Tally:
         cohort = self.scored & (self.labels != UNKNOWN)
         return Tally.of(self.methods, self.of_cohort[:, cohort], self.tile[cohort], self.labels[cohort] == POSITIVE)

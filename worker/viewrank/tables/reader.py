@@ -3,7 +3,6 @@
 import csv
 import gzip
 import re
-import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -18,11 +17,13 @@ from viewrank.errors import InputError
 from viewrank.spec.settings import Columns, Layout
 from viewrank.study.cohort import Ints
 from viewrank.tables.cells import CLEAN_BY_IMPORT, Gathered, Part, Rows
+from viewrank.tables.damage import explained
 from viewrank.tables.headers import locate_columns
 
 _BLOCK_BYTES = 2**20
 _BATCH_ROWS = 2**14
 _LONGEST_ROW_BYTES = 2**23
+_FAULTS = (pa.ArrowException, OSError, csv.Error)
 # A quote opens a cell only at the cell's start. The cell runs to its closing quote, or to the end of the block.
 _QUOTED_CELL = re.compile(rb'"(?<![^,\n]")[^"]*(?:""[^"]*)*(?:"|\Z)')
 
@@ -42,7 +43,7 @@ class Catalogue:
         """Only the columns in `names` are read, though the header must have them all."""
         done = 0
         for path in self.parts:
-            with _explained(path):
+            with explained(path, *_FAULTS):
                 header = read_header(path)
                 positions = locate_columns(header, self.layout, path)
                 part = Part(
@@ -58,11 +59,13 @@ class Catalogue:
     def gather(self, numbered: Ints, names: Sequence[str] | None = None) -> Gathered:
         """The rows with these numbers, in this order."""
         wanted, order = np.unique(numbered, return_inverse=True)
-        batches = []
+        return Gathered([rows for _, rows in self.pick(wanted, names)], order)
+
+    def pick(self, wanted: Ints, names: Sequence[str] | None = None) -> Iterator[tuple[slice, Rows]]:
+        """Streams the rows with these ascending numbers, each batch with its place in `wanted`."""
         for rows in self.stream(names):
-            start, stop = np.searchsorted(wanted, [rows.numbered[0], rows.numbered[-1] + 1])
-            batches.append(rows.take(wanted[start:stop] - rows.numbered[0]))
-        return Gathered(batches, order)
+            here = slice(*np.searchsorted(wanted, [rows.numbered[0], rows.numbered[-1] + 1]))
+            yield here, rows.take(wanted[here] - rows.numbered[0])
 
 
 def is_parquet(path: Path) -> bool:
@@ -74,7 +77,7 @@ def is_csv(path: Path) -> bool:
 
 
 def read_header(path: Path) -> list[str]:
-    with _explained(path):
+    with explained(path, *_FAULTS):
         if is_parquet(path):
             return list(parquet.read_schema(path).names)
         if not is_csv(path):
@@ -167,13 +170,3 @@ def _ragged_row(path: Path, cells: int) -> InputError | None:
                     remedy = "Mend that line: a cell that holds a comma needs quotes."
                 return InputError(f"{path}, line {line:,}: {len(row)} cells, but the header has {cells}. {remedy}")
     return None
-
-
-@contextmanager
-def _explained(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except (pa.ArrowException, OSError, EOFError, zlib.error, csv.Error) as error:
-        if isinstance(error, MemoryError):
-            raise
-        raise InputError(f"{path}: cannot be read ({error}). If it is damaged or cut off, fetch it again.") from None

@@ -5,9 +5,10 @@ from pathlib import Path
 
 from viewrank.errors import InputError
 from viewrank.intake.dialect import Dialect, read_head
-from viewrank.intake.formats import astropy, explained
+from viewrank.intake.formats import astropy
 from viewrank.intake.raw import RawTable
 from viewrank.intake.readers.delimited import table_of_text
+from viewrank.tables.damage import explained
 
 
 def open_ecsv(path: Path) -> RawTable:

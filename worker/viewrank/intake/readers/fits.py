@@ -13,8 +13,9 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from viewrank.errors import InputError
-from viewrank.intake.formats import SeveralTables, astropy, explained
+from viewrank.intake.formats import SeveralTables, astropy
 from viewrank.intake.raw import Batch, RawTable, batch_rows, without
+from viewrank.tables.damage import explained
 
 
 def open_fits(path: Path) -> RawTable:

@@ -12,8 +12,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from viewrank.errors import InputError
-from viewrank.intake.formats import SeveralTables, explained, open_text
+from viewrank.intake.formats import SeveralTables, open_text
 from viewrank.intake.raw import Batch, RawTable, text_array, without
+from viewrank.tables.damage import explained
 
 _BATCH_CHARACTERS = 2**21
 _KEYWORD = re.compile(r"\\(\w+)\s*=\s*(.*)")

@@ -10,8 +10,9 @@ from xml.etree import ElementTree
 import pyarrow as pa
 import pyarrow.parquet as parquet
 
-from viewrank.intake.formats import explained, open_bytes
+from viewrank.intake.formats import open_bytes
 from viewrank.intake.raw import Batch, RawTable, batch_rows
+from viewrank.tables.damage import explained
 
 # Astropy's YAML gives a column's name and then its unit. Whether a file is plain must be known without Astropy.
 _SCALAR = r"""('(?:[^']|'')*'|"(?:[^"\\]|\\.)*"|[^,}\n]+)"""

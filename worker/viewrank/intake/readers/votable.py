@@ -10,9 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from viewrank.errors import InputError
-from viewrank.intake.formats import CutShort, ServiceError, SeveralTables, explained, open_bytes
+from viewrank.intake.formats import CutShort, ServiceError, SeveralTables, open_bytes
 from viewrank.intake.raw import Batch, RawTable, without
 from viewrank.intake.readers.votable_binary import RowDecoder
+from viewrank.tables.damage import explained
 
 _BLOCK_BYTES = 2**16
 _BOOLEANS = {"t": "true", "1": "true", "true": "true", "f": "false", "0": "false", "false": "false"}
