@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
-from viewrank.catalogues.survey import Survey
+from viewrank.cohort.inputs import find_inputs
 from viewrank.spec import load_spec
 from viewrank.spec.protocol import Feature, Method, SplitRule, View
 from viewrank.study.ablation import SavedComparison, ablate
@@ -14,7 +14,7 @@ from viewrank.study.cohort import Cohort, Population
 from viewrank.study.comparison import compare
 from viewrank.study.splits import make_splits
 from viewrank.study.summaries import Study
-from viewrank.tables.files import find_inputs
+from viewrank.surveys.survey import Survey
 
 SPEC = load_spec()
 FROZEN = SPEC.protocol

@@ -20,11 +20,11 @@ def in_protocol(name, code, change):
 
 FAULTS = [
     # Inputs and custody
-    Fault("an input part left out", "input-set", "tables/files.py", "    return parts\n", "    return parts[:1]\n"),
+    Fault("an input part left out", "input-set", "cohort/inputs.py", "    return parts\n", "    return parts[:1]\n"),
     Fault(
         "a registered part never read",
         "light-curve",
-        "tables/reader.py",
+        "io/reader.py",
         "for path in self.parts:",
         "for path in self.parts[:1]:",
     ),
@@ -46,7 +46,7 @@ FAULTS = [
     Fault(
         "a control left out",
         "controls",
-        "controls.py",
+        "study/controls.py",
         "in spec.artifacts.controls}",
         "in spec.artifacts.controls[1:]}",
     ),
@@ -61,57 +61,51 @@ FAULTS = [
     Fault(
         "a dropped clump",
         "population",
-        "catalogues/higal.py",
+        "surveys/higal.py",
         "order = order_of_ids(designations.take(parents))",
         "order = order_of_ids(designations.take(parents))[:-1]",
     ),
-    Fault(
-        "exactly 4 kpc left out", "population", "catalogues/higal.py", "(distance <= rule.max", "(distance < rule.max"
-    ),
+    Fault("exactly 4 kpc left out", "population", "surveys/higal.py", "(distance <= rule.max", "(distance < rule.max"),
     Fault(
         "a molecular match lost at 0 degrees",
         "molecular-match",
-        "catalogues/sky.py",
+        "cohort/sky.py",
         "[-720.0, -360.0, 0.0, 360.0]",
         "[0.0]",
     ),
-    Fault("a shared record used", "ledger", "catalogues/molecular.py", "[record] == 1)", "[record] >= 1)"),
-    Fault(
-        "the farthest anchor", "anchor", "catalogues/anchors.py", "(dec, ra, ~tied, parent)", "(dec, ra, tied, parent)"
-    ),
-    Fault("duplicate exposures kept", "light-curve", "catalogues/neowise.py", "slots[1:][repeats]", "slots[:0]"),
-    Fault("blended exposures kept", "light-curve", "catalogues/neowise.py", 'numbers("nb") == 1', 'numbers("nb") >= 1'),
-    Fault("no error floor", "light-curve", "catalogues/light_curves.py", " + rule.error_floor_mag**2", ""),
+    Fault("a shared record used", "ledger", "surveys/molecular.py", "[record] == 1)", "[record] >= 1)"),
+    Fault("the farthest anchor", "anchor", "surveys/anchors.py", "(dec, ra, ~tied, parent)", "(dec, ra, tied, parent)"),
+    Fault("duplicate exposures kept", "light-curve", "surveys/neowise.py", "slots[1:][repeats]", "slots[:0]"),
+    Fault("blended exposures kept", "light-curve", "surveys/neowise.py", 'numbers("nb") == 1', 'numbers("nb") >= 1'),
+    Fault("no error floor", "light-curve", "surveys/light_curves.py", " + rule.error_floor_mag**2", ""),
     # Features and labels
-    Fault(
-        "chi-square over n", "feature", "catalogues/light_curves.py", "minlength=anchors) - 1)", "minlength=anchors))"
-    ),
+    Fault("chi-square over n", "feature", "surveys/light_curves.py", "minlength=anchors) - 1)", "minlength=anchors))"),
     Fault(
         "a colour reversed",
         "feature",
-        "catalogues/survey.py",
+        "surveys/survey.py",
         "magnitude(first).minus(anchors.magnitude(last))",
         "magnitude(last).minus(anchors.magnitude(first))",
     ),
     Fault(
         "upper limits as detections",
         "feature",
-        "catalogues/anchors.py",
+        "surveys/anchors.py",
         ">= self._protocol.catalogues.anchor.min_snr",
         ">= 0",
     ),
     Fault(
         "a withheld tracer as a feature",
         "feature",
-        "stages.py",
+        "pipeline.py",
         "    measurements = source.measure()\n",
         "    measurements = source.measure()\n    measurements.features[labels == 1, -1] += 1\n",
     ),
-    Fault("a wrong reason", "feature", "catalogues/molecular.py", "= codes.ambiguous", "= codes.absent"),
+    Fault("a wrong reason", "feature", "surveys/molecular.py", "= codes.ambiguous", "= codes.absent"),
     Fault(
         "an unknown turned negative",
         "label",
-        "catalogues/molecular.py",
+        "surveys/molecular.py",
         "(flags == rule.not_detected).all",
         "(flags != rule.detected).all",
     ),

@@ -8,7 +8,13 @@ from synthetic import ARCSEC, clump, record, source
 from system.faults import FAULTS
 
 # A wrong worker would pass its own checks of itself.
-SELF_CHECKS = [("controls.py", "bool(check())", "True"), ("study/ablation.py", "not largest <= tolerance", "False")]
+SELF_CHECKS = [
+    ("study/controls.py", "bool(check())", "True"),
+    ("study/ablation.py", "not largest <= tolerance", "False"),
+]
+    ("study/controls.py", "bool(check())", "True"),
+    ("study/ablation.py", "not largest <= tolerance", "False"),
+]
 
 
 @pytest.fixture(scope="module")

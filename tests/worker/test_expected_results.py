@@ -10,11 +10,11 @@ from msgspec.structs import replace
 
 from support import SMALL, check, newest, read_frame, read_json, run, shared, viewrank, write_spec
 from synthetic import FROZEN, SPEC
-from viewrank.custody.files import sha256_of
+from viewrank.cli.printing.outcome import outcome_text
+from viewrank.cohort.inputs import find_inputs
 from viewrank.errors import InputError
-from viewrank.printing.outcome import outcome_text
-from viewrank.sources.arrays import SavedArrays
-from viewrank.tables.files import find_inputs
+from viewrank.io.files import sha256_of
+from viewrank.surveys.saved_arrays import SavedArrays
 
 METHODS = [method.name for method in FROZEN.methods]
 

@@ -9,10 +9,10 @@ from astropy.table import Table
 
 from support import ROOT, check, read_frame, read_json, run, shared, viewrank, write_spec
 from synthetic import FROZEN, table_study, write_csv
+from viewrank.cohort.inputs import find_inputs
+from viewrank.cohort.table import SingleTable
 from viewrank.errors import InputError
-from viewrank.sources.table import SingleTable
 from viewrank.spec import load_spec
-from viewrank.tables.files import find_inputs
 
 EXAMPLE = ROOT / "examples" / "own-table"
 

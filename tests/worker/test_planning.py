@@ -7,7 +7,7 @@ import pytest
 
 from support import SMALL, check, newest, read_json, viewrank, write_spec
 from synthetic import FROZEN, record, write_survey
-from viewrank.custody.files import files_in, sha256_of
+from viewrank.io.files import files_in, sha256_of
 from viewrank.study.power import Assumptions, Placement, power_table
 
 

@@ -9,11 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from synthetic import SPEC, write_survey
+from viewrank.cohort.inputs import find_inputs
 from viewrank.errors import InputError
-from viewrank.spec.settings import Column, Layout
-from viewrank.tables import reader
-from viewrank.tables.cells import Gathered
-from viewrank.tables.files import find_inputs
+from viewrank.io import reader
+from viewrank.io.cells import Gathered
+from viewrank.io.layout import Column, Layout
 
 LAYOUT = Layout({"name": Column("text"), "x": Column(aliases=("ex",))}, "Get them.")
 

@@ -8,12 +8,12 @@ import json
 import msgspec
 import pytest
 
-from viewrank.catalogues.screens import Screens
 from viewrank.custody.records import AttemptRecord, Controls, Manifest, Origin, Registration
-from viewrank.sources.published import PublishedComparison
 from viewrank.spec import load_spec
 from viewrank.spec.loading import SHIPPED
 from viewrank.study.summaries import AblationSummary, ComparisonSummary
+from viewrank.surveys.published import PublishedComparison
+from viewrank.surveys.screens import Screens
 
 RECORDS = {
     "attempt": AttemptRecord,

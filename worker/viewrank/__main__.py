@@ -9,7 +9,7 @@ from importlib import import_module
 from importlib.machinery import ModuleSpec
 from typing import TYPE_CHECKING, NoReturn, cast
 
-from viewrank.arguments import parse_arguments
+from viewrank.cli.arguments import parse_arguments
 from viewrank.errors import INTERNAL_ERROR, Stopped, ViewrankError, outcome
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ def main() -> NoReturn:
     try:
         arguments = parse_arguments(sys.argv[1:])
         _prepare_process()
-        import_module(f"viewrank.commands.{arguments.module}").main(arguments)
+        import_module(f"viewrank.cli.commands.{arguments.module}").main(arguments)
         sys.stdout.flush()
     except (Exception, Stopped) as error:
         code = _report(error)
@@ -30,8 +30,8 @@ def main() -> NoReturn:
 
 
 def _prepare_process() -> None:
+    from viewrank.cli.terminal import show_log
     from viewrank.custody.limits import use_one_cpu
-    from viewrank.terminal import show_log
 
     def stop(number: int, _frame: object) -> None:
         raise Stopped(number)
@@ -68,7 +68,7 @@ class _LeanArrow:
 
 
 def _report(error: BaseException) -> int:
-    from viewrank.terminal import complain
+    from viewrank.cli.terminal import complain
 
     code, reason = outcome(error)
     if code == INTERNAL_ERROR and not isinstance(error, ViewrankError):

@@ -1,6 +1,8 @@
 """The ways a command stops on purpose, each with its exit code."""
 
+import difflib
 import signal
+from collections.abc import Iterable
 
 INTERNAL_ERROR = 70
 
@@ -45,3 +47,18 @@ def outcome(error: BaseException) -> tuple[int, str]:
     if isinstance(error, MemoryError):
         return BudgetError.exit_code, "out of memory"
     return INTERNAL_ERROR, f"internal error: {error!r}"
+
+
+def printable(text: str) -> str:
+    """Text from a user's file must not reach a terminal as control codes."""
+    return "".join(char if char.isprintable() or char == "\n" else repr(char)[1:-1] for char in text)
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """
+    >>> suggestion("Mas", ["mass", "temp"]), suggestion("flux", ["mass", "temp"])
+    (' (did you mean `mass`?)', '')
+    """
+    spelt = {candidate.lower(): candidate for candidate in known}
+    close = difflib.get_close_matches(name.lower(), spelt, n=1, cutoff=0.75)
+    return f" (did you mean `{spelt[close[0]]}`?)" if close else ""

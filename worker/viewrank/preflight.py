@@ -6,19 +6,20 @@ from pathlib import Path
 
 import numpy as np
 
-from viewrank.catalogues.screens import Screens
+from viewrank.arrays import count
+from viewrank.cohort.inputs import TABLE, Inputs
+from viewrank.cohort.source import Measurements
+from viewrank.io.layout import locate_columns
+from viewrank.io.reader import read_header
+from viewrank.opening import open_source
 from viewrank.records import Record, SourceKind
-from viewrank.sources.opening import open_source
-from viewrank.sources.source import Measurements
 from viewrank.spec import Spec
 from viewrank.spec.settings import GIB, MIB
 from viewrank.spec.table_study import table_layout
 from viewrank.study import cost
-from viewrank.study.cohort import Population, count
+from viewrank.study.cohort import Population
 from viewrank.study.strata import view_coverage
-from viewrank.tables.files import TABLE, Inputs
-from viewrank.tables.headers import locate_columns
-from viewrank.tables.reader import read_header
+from viewrank.surveys.screens import Screens
 
 _BYTES_PER_EXPOSURE = 64  # that a NEOWISE row adds to the peak, if it is near an anchor and passes the screen
 

@@ -11,3 +11,7 @@ SourceKind = Literal["catalogues", "table", "arrays"]
 
 class Record(Struct, frozen=True, forbid_unknown_fields=True):
     pass
+
+
+class Section(Struct, frozen=True, forbid_unknown_fields=True):
+    """A part of a spec."""

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from synthetic import ARCSEC, FROZEN, Read, clump, exposure, record, source, write_survey
-from viewrank.catalogues.sky import SkyIndex, rotate
+from viewrank.cohort.sky import SkyIndex, rotate
 from viewrank.errors import InputError
 
 

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from support import SMALL, check, newest, read_json, run, viewrank, write_spec
-from viewrank.custody.files import files_in, sha256_of
+from viewrank.io.files import files_in, sha256_of
 
 DATA = SMALL / "data"
 
@@ -29,7 +29,7 @@ def assert_failed(attempt, code, reason):
 
 def altered_worker(change, *words):
     """The worker's process, with a line of Python run first."""
-    script = f"import viewrank.__main__ as cli, viewrank.stages as stages, os, time\n{change}\ncli.main()"
+    script = f"import viewrank.__main__ as cli, viewrank.pipeline as stages, os, time\n{change}\ncli.main()"
     return subprocess.Popen(
         [sys.executable, "-c", script, *map(str, words)], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
     )

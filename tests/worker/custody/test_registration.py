@@ -7,11 +7,11 @@ import pytest
 
 from support import SMALL, check, read_json, run, viewrank, write_spec
 from synthetic import SPEC, exposure, record, source, write_survey
-from viewrank.custody.files import sha256_of
 from viewrank.custody.guard import require_room
 from viewrank.custody.limits import cgroup_limits
 from viewrank.custody.records import Limits
 from viewrank.errors import BudgetError
+from viewrank.io.files import sha256_of
 
 
 @pytest.fixture

@@ -5,8 +5,8 @@ import socket
 import pytest
 
 from support import SMALL
-from viewrank.arguments import parse_arguments
-from viewrank.commands.fetch import main
+from viewrank.cli.arguments import parse_arguments
+from viewrank.cli.commands.fetch import main
 
 from .mock_tap import MockTap
 

@@ -12,7 +12,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from support import SMALL, check, read_frame, read_json, run, viewrank, write_spec
-from viewrank.arguments import parse_arguments
+from viewrank.cli.arguments import parse_arguments
 from viewrank.errors import InputError
 
 from .mock_tap import bad_gateway, stall

@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 
 from support import read_json
+from viewrank.cohort.inputs import find_inputs
 from viewrank.errors import InputError, Stopped
 from viewrank.spec import load_spec
-from viewrank.tables.files import find_inputs
 
 from .mock_tap import bad_gateway
 

@@ -8,10 +8,10 @@ import pytest
 from astropy.table import Table
 
 from viewrank.errors import InputError
-from viewrank.fetching.faults import Fault
-from viewrank.fetching.record import Options
-from viewrank.fetching.reply import read_reply
-from viewrank.fetching.service import Service
+from viewrank.io.tap.faults import Fault
+from viewrank.io.tap.reply import read_reply
+from viewrank.io.tap.service import Service
+from viewrank.surveys.download.record import Options
 
 from .mock_adql import Relation
 from .mock_tap import MALT90, Answer, as_binary, document, status, table_xml

@@ -8,11 +8,11 @@ import shutil
 import pytest
 
 from support import SMALL
-from viewrank.custody.input_hashes import hash_files
+from viewrank.cohort.selection import select
 from viewrank.errors import InputError
-from viewrank.intake.importer import import_files
-from viewrank.intake.plain import is_plain
-from viewrank.intake.selection import select
+from viewrank.io.files import hash_files
+from viewrank.io.importer import import_files
+from viewrank.io.plain import is_plain
 from viewrank.spec import load_spec
 
 TABLE_SPEC = """

@@ -14,7 +14,7 @@ import pytest
 from astropy.io import fits
 from astropy.table import MaskedColumn, Table
 
-from viewrank.intake.preview import PREVIEW_ROWS, preview_table
+from viewrank.io.preview import PREVIEW_ROWS, preview_table
 
 IPAC = """\\RowsRetrieved = 2
 \\ a comment

@@ -13,10 +13,10 @@ import pytest
 from astropy.table import MaskedColumn, Table
 
 from support import SMALL, check, newest, read_frame, read_json, run, viewrank, write_spec
-from viewrank.commands import data as data_command
-from viewrank.commands.data import resolve_data
+from viewrank.cli.commands import data as data_command
+from viewrank.cli.commands.data import resolve_data
 from viewrank.errors import InputError
-from viewrank.intake.record import Import
+from viewrank.io.record import Import
 from viewrank.spec import load_spec
 from viewrank.spec.loading import SHIPPED
 
@@ -208,7 +208,8 @@ def test_loosely_named_files_are_not_chosen_between(bench):
 
 def test_deciding_that_csv_is_plain_loads_no_heavy_library():
     script = (
-        "import argparse, sys; from viewrank.commands.data import resolve_data; from viewrank.spec import load_spec\n"
+        "import argparse, sys; from viewrank.cli.commands.data import resolve_data\n"
+        "from viewrank.spec import load_spec\n"
         "assert not resolve_data(argparse.Namespace(data=sys.argv[1]), load_spec()).imported_copy\n"
         "assert not {'numpy', 'pyarrow', 'astropy'} & sys.modules.keys()"
     )

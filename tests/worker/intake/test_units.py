@@ -6,8 +6,8 @@ import pytest
 from astropy import units
 from astropy.coordinates import Angle
 
-from viewrank.intake.numbers import Notation, Unreadable
-from viewrank.intake.units import FACTORS, NO_CONVERSION, conversion
+from viewrank.io.numbers import Notation, Unreadable
+from viewrank.io.units import FACTORS, NO_CONVERSION, conversion
 from viewrank.spec import load_spec
 
 CATALOGUES = load_spec().columns.catalogues

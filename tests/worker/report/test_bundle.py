@@ -10,8 +10,8 @@ import msgspec
 import pytest
 
 from support import SMALL, check, command, viewrank
-from viewrank.custody.files import files_in, sha256_of
 from viewrank.errors import BudgetError, InputError
+from viewrank.io.files import files_in, sha256_of
 from viewrank.report.bundle import require_bundle_allowed, write_bundle
 from viewrank.report.standing import standing_of
 

@@ -8,9 +8,9 @@ from argparse import Namespace
 import pytest
 
 from support import SMALL, check, read_json, run, viewrank
-from viewrank.commands import report as command
-from viewrank.custody.files import sha256_of
+from viewrank.cli.commands import report as command
 from viewrank.errors import InputError
+from viewrank.io.files import sha256_of
 from viewrank.report.standing import standing_of
 
 

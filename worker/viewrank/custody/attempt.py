@@ -10,13 +10,13 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from viewrank.custody.files import hashes_in, sha256_of, write_json
 from viewrank.custody.limits import allowed_cpus, cgroup_limits
 from viewrank.custody.records import AttemptRecord, Manifest, StageRecord
-from viewrank.errors import INTERNAL_ERROR, InputError, outcome
+from viewrank.errors import INTERNAL_ERROR, InputError, outcome, printable
+from viewrank.io.files import hashes_in, sha256_of, write_json
+from viewrank.progress import log
 from viewrank.records import FORMAT_VERSION
 from viewrank.spec.protocol import StudyName
-from viewrank.terminal import log, printable
 
 RECORD, LOG, MANIFEST, ORIGIN = "attempt.json", "log.txt", "manifest.json", "origin.json"
 

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import psutil
 
-from viewrank.custody.files import size_of
 from viewrank.custody.limits import peak_bytes
 from viewrank.custody.records import Limits, StageName, StageRecord
 from viewrank.errors import BudgetError
+from viewrank.io.files import size_of
 from viewrank.spec.settings import GIB, MIB, Budgets, StageBudget
 
 _SECONDS_BETWEEN_SAMPLES = 0.02

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from viewrank.custody.files import hashes_in, read_json
 from viewrank.errors import InputError
+from viewrank.io.files import hashes_in, read_json
 
 
 class Subject(Struct):

@@ -2,17 +2,12 @@
 
 from typing import Literal
 
+from viewrank.io.files import InputFile
 from viewrank.records import Record, SourceKind, Version
 from viewrank.spec.protocol import Seeds, StudyName
 from viewrank.spec.settings import Budgets
 
 StageName = Literal["controls", "registration", "comparison", "ablation"]
-
-
-class InputFile(Record, frozen=True):
-    path: str
-    bytes: int
-    sha256: str
 
 
 class Build(Record, frozen=True):

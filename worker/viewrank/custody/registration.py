@@ -12,16 +12,15 @@ import pyarrow
 import scipy
 
 import viewrank
-from viewrank.custody.files import json_bytes, read_json, sha256_of, write_bytes
-from viewrank.custody.input_hashes import originals_of
-from viewrank.custody.records import Build, InputFile, Registration
-from viewrank.custody.split_file import split_file_bytes
+from viewrank.cohort.inputs import IMPORT_RECORD, SPLITS, Inputs
+from viewrank.cohort.split_file import split_file_bytes
+from viewrank.custody.records import Build, Registration
 from viewrank.errors import InputError
+from viewrank.io.files import InputFile, json_bytes, read_json, sha256_of, write_bytes
 from viewrank.records import FORMAT_VERSION
 from viewrank.spec import Spec
 from viewrank.study.cohort import Population
 from viewrank.study.summaries import Study
-from viewrank.tables.files import SPLITS, Inputs
 
 REGISTRATION = "registration.json"
 
@@ -128,3 +127,13 @@ def _differences(name: str, before: object, now: object) -> Iterator[str]:
             yield from _differences(f"{name} {key}".strip(), before.get(key, "absent"), now.get(key, "absent"))
     elif before != now:
         yield f"{name}: registered {before}, now {now}"
+
+
+class ImportRecord(msgspec.Struct):
+    """The one field of `import.json` that a run relies on (I7)."""
+
+    originals: list[InputFile]
+
+
+def originals_of(inputs: Inputs) -> list[InputFile]:
+    return read_json(inputs.root / IMPORT_RECORD, ImportRecord).originals if IMPORT_RECORD in inputs.parts else []

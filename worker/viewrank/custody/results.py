@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from viewrank.cohort.inputs import SPLITS
+from viewrank.cohort.source import Measurements
+from viewrank.cohort.split_file import read_split_file
 from viewrank.custody.artifacts import Arrays, read_arrays, read_table, write_arrays, write_table
-from viewrank.custody.files import read_json, write_json
-from viewrank.custody.split_file import read_split_file
-from viewrank.sources.source import Measurements
+from viewrank.io.files import read_json, write_json
 from viewrank.spec import Spec
 from viewrank.spec.protocol import Method, Protocol
 from viewrank.study.ablation import Ablation, SavedComparison
@@ -23,7 +24,6 @@ from viewrank.study.rankers import KernelRanker, LogisticRanker, Ranker
 from viewrank.study.reviews import Reviews
 from viewrank.study.scaling import Scaling
 from viewrank.study.summaries import ComparisonSummary
-from viewrank.tables.files import SPLITS
 
 AXES = ("glon", "glat", "ra", "dec")
 

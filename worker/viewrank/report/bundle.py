@@ -4,8 +4,8 @@ import io
 from pathlib import Path
 from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
-from viewrank.custody.files import files_in, json_bytes, write_bytes
 from viewrank.errors import BudgetError, InputError
+from viewrank.io.files import files_in, json_bytes, write_bytes
 from viewrank.report.folder import Files, with_checksums
 from viewrank.report.history import other_attempts
 from viewrank.report.page import render

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 from msgspec.structs import asdict
 
-from viewrank.catalogues.screens import Screens
-from viewrank.plain_words import ADEQUACY
+from viewrank.report.plain_words import ADEQUACY
 from viewrank.report.results import Results
 from viewrank.report.table import MEASURED, SIGNED, Row, Table, in_words, show
-from viewrank.sources.published import PublishedComparison
 from viewrank.spec.protocol import Method, Protocol
 from viewrank.study.summaries import Census, ComparisonSummary, Stratum
+from viewrank.surveys.published import PublishedComparison
+from viewrank.surveys.screens import Screens
 
 _UPPER_LIMITS = ("unscored_labelled", "invalid_populated_folds")
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from msgspec.structs import asdict
 
 from viewrank.custody.attempt import ORIGIN
-from viewrank.custody.files import sha256_of
 from viewrank.custody.receipts import ListedAttempt, Predicate
 from viewrank.custody.records import Build, Origin, Registration, StageRecord
+from viewrank.io.files import sha256_of
 from viewrank.report.standing import REGISTRATION, Standing, read_if_sound
 from viewrank.report.table import Row, Table, in_words
 from viewrank.spec.settings import MIB, Budgets

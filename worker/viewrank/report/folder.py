@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from viewrank.custody.files import files_in, sha256_of, write_bytes
 from viewrank.errors import InputError
+from viewrank.io.files import files_in, sha256_of, write_bytes
 
 PAGE, CHECKSUMS = "report.html", "SHA256SUMS"
 Files = Mapping[str, bytes]

@@ -8,18 +8,18 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescap
 from viewrank import __version__
 from viewrank.custody.attempt import ORIGIN
 from viewrank.custody.records import Origin
-from viewrank.plain_words import VERDICTS, verdict_sentences
 from viewrank.report.ablation_tables import ablation_tables
 from viewrank.report.cards import CAUTION, cards_for
 from viewrank.report.comparison_tables import comparison_tables
 from viewrank.report.custody_tables import attempts_table, custody_tables
 from viewrank.report.folder import PAGE, Files
 from viewrank.report.history import earlier_readouts_of_other_specs, other_attempts
+from viewrank.report.plain_words import VERDICTS, verdict_sentences
 from viewrank.report.results import Results, Unreadable, load_results
 from viewrank.report.review_lists import review_lists
 from viewrank.report.standing import Standing
 from viewrank.report.table import Table, in_words, show
-from viewrank.sources.published import PublishedComparison
+from viewrank.surveys.published import PublishedComparison
 
 
 def build_report(standing: Standing, card_ids: Sequence[str]) -> tuple[Standing, Files]:

@@ -12,14 +12,15 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from viewrank.arrays import Flags, Floats, Ints
 from viewrank.custody.artifacts import read_table
-from viewrank.custody.files import read_json
 from viewrank.custody.records import Registration
 from viewrank.errors import InputError
+from viewrank.io.files import read_json
 from viewrank.report.standing import REGISTRATION, Standing
 from viewrank.spec import Spec, load_spec
 from viewrank.spec.protocol import Protocol
-from viewrank.study.cohort import NEGATIVE, POSITIVE, UNKNOWN, Flags, Floats, Ints
+from viewrank.study.cohort import NEGATIVE, POSITIVE, UNKNOWN
 from viewrank.study.reviews import rows_by_tile
 from viewrank.study.summaries import AblationSummary, ComparisonSummary, ReviewLoad, Tile
 

@@ -7,10 +7,10 @@ from xml.sax.saxutils import escape
 
 import numpy as np
 
+from viewrank.errors import printable
 from viewrank.report.results import LABELS, PHYSICAL_STATUS, Results, plain_values, ranks_in_tile
 from viewrank.report.standing import Standing
 from viewrank.report.table import csv_bytes
-from viewrank.terminal import printable
 
 
 class Field(NamedTuple):

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Literal, TypeVar
 
 from viewrank.custody.attempt import LOG, MANIFEST, RECORD, find_attempt
-from viewrank.custody.files import hashes_in, read_json
 from viewrank.custody.receipts import Receipt, changes_between, receipts_of
 from viewrank.custody.records import AttemptRecord, Manifest, Registration
 from viewrank.errors import InputError
+from viewrank.io.files import hashes_in, read_json
 from viewrank.spec.loading import USER_SPEC
 
 T = TypeVar("T")

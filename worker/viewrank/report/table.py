@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from viewrank.terminal import printable
+from viewrank.errors import printable
 
 Row = Mapping[str, object]
 SIGNED, MEASURED = "+.3f", ".5g"

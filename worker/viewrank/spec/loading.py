@@ -11,10 +11,10 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec.structs import replace
 
-from viewrank.errors import InputError
+from viewrank.errors import InputError, suggestion
 from viewrank.spec.protocol import Gates, Protocol, Seeds, SplitRule
 from viewrank.spec.settings import Artifacts, Budgets, Columns, Published, Tolerances
-from viewrank.spec.table_study import protocol_of_table, suggestion
+from viewrank.spec.table_study import protocol_of_table
 
 SHIPPED = Path(__file__).parent.parent / "shared_specs"
 FILES = {

@@ -5,7 +5,9 @@ from fractions import Fraction
 from functools import cache
 from typing import Annotated, Literal
 
-from msgspec import Meta, Struct
+from msgspec import Meta
+
+from viewrank.records import Section
 
 Name = Annotated[str, Meta(pattern=r"^(?!all_)[a-z][a-z0-9_]*\Z")]
 Text = Annotated[str, Meta(min_length=1)]
@@ -27,10 +29,6 @@ def exact(number: float) -> Fraction:
     (False, True)
     """
     return Fraction(str(number))
-
-
-class Section(Struct, frozen=True, forbid_unknown_fields=True):
-    pass
 
 
 class Reasons(Section, frozen=True):

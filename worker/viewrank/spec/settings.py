@@ -1,30 +1,15 @@
 """The shapes of the spec files that are versioned apart from the protocol."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 from msgspec import Meta
 
-from viewrank.spec.protocol import Section
+from viewrank.io.layout import Layout
+from viewrank.records import Section
 
 MIB = 2**20
 GIB = 2**30
 Amount = Annotated[float, Meta(gt=0, le=1e12)]
-
-
-class Column(Section, frozen=True):
-    kind: Literal["number", "text", "flags"] = "number"
-    aliases: tuple[str, ...] = ()
-    unit: str | None = None
-    optional: bool = False
-
-
-class Layout(Section, frozen=True):
-    """The columns to read from a catalogue or a user's table, and what to say when one is missing."""
-
-    columns: dict[str, Column]
-    remedy: str
-    missing_values: tuple[float, ...] = ()
-    by_user: bool = False  # the names were typed into a spec, so a missing one may be misspelt
 
 
 class Columns(Section, frozen=True):

@@ -1,30 +1,19 @@
 """What follows from a `[table]` section: its views, its methods and the columns to read (S5, S6)."""
 
-import difflib
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from msgspec.structs import replace
 
-from viewrank.errors import InputError
+from viewrank.errors import InputError, suggestion
+from viewrank.io.layout import Column, Layout
 from viewrank.spec.protocol import Feature, Method, Protocol, TableFeature, TableLabel, TableStudy, View
-from viewrank.spec.settings import Column, Layout
 
 TO_DO = "FILL IN"  # where a starter spec leaves a choice to the user
 QUESTION = (
     "Does a label-free shared representation recover more positives than both tabular baselines "
     "at the same review cost?"
 )
-
-
-def suggestion(name: str, known: Iterable[str]) -> str:
-    """
-    >>> suggestion("Mas", ["mass", "temp"]), suggestion("flux", ["mass", "temp"])
-    (' (did you mean `mass`?)', '')
-    """
-    spelt = {candidate.lower(): candidate for candidate in known}
-    close = difflib.get_close_matches(name.lower(), spelt, n=1, cutoff=0.75)
-    return f" (did you mean `{spelt[close[0]]}`?)" if close else ""
 
 
 def protocol_of_table(

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from viewrank.arrays import Codes, Floats
 from viewrank.errors import ControlError
 from viewrank.records import FORMAT_VERSION
 from viewrank.spec.protocol import Protocol
 from viewrank.study.bootstrap import Resampling, as_floats
-from viewrank.study.cohort import UNKNOWN, Codes, Cohort, Floats
+from viewrank.study.cohort import UNKNOWN, Cohort
 from viewrank.study.comparison import Progress
 from viewrank.study.diagnosis import diagnose
 from viewrank.study.folds import Fold, FoldModels, Model

@@ -5,8 +5,8 @@ from math import ceil, floor
 
 import numpy as np
 
+from viewrank.arrays import Ints
 from viewrank.spec.protocol import BootstrapRule, exact
-from viewrank.study.cohort import Ints
 from viewrank.study.summaries import Bootstrap, Interval
 
 ExactInterval = tuple[Fraction, Fraction]

@@ -3,12 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
-Ints = NDArray[np.int64]
-Flags = NDArray[np.bool_]
-Codes = NDArray[np.int8]
+from viewrank.arrays import Codes, Flags, Floats, Ints
 
 POSITIVE, NEGATIVE, UNKNOWN = 1, 0, -1
 
@@ -55,7 +51,3 @@ class Cohort:
 
     def held_out(self, fold: int) -> Ints:
         return np.flatnonzero(self.population.splits.fold == fold)
-
-
-def count(flags: Flags) -> int:
-    return int(np.count_nonzero(flags))

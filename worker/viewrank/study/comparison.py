@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from viewrank.arrays import Floats, count
 from viewrank.records import FORMAT_VERSION
 from viewrank.spec.protocol import Protocol
 from viewrank.study.bootstrap import Resampling, as_floats
-from viewrank.study.cohort import NEGATIVE, POSITIVE, UNKNOWN, Cohort, Floats, count
+from viewrank.study.cohort import NEGATIVE, POSITIVE, UNKNOWN, Cohort
 from viewrank.study.folds import Fold, FoldModels, has_enough_labels
 from viewrank.study.rankers import SolverFailed
 from viewrank.study.reviews import Reviews, as_float, rows_by_tile

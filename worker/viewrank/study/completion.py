@@ -5,9 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from viewrank.arrays import Flags, Floats, blocks, distinct_rows
 from viewrank.spec.protocol import EmbeddingRule
-from viewrank.study.cohort import Flags, Floats
-from viewrank.study.rows import blocks, distinct_rows
 
 
 @dataclass(frozen=True)

@@ -3,10 +3,11 @@
 from bisect import bisect_right
 from math import ceil
 
+from viewrank.arrays import Flags, count
 from viewrank.errors import BudgetError
 from viewrank.spec.protocol import Protocol
 from viewrank.spec.settings import MIB
-from viewrank.study.cohort import Flags, Splits, count
+from viewrank.study.cohort import Splits
 
 _DOUBLE = 8
 _LIBRARIES = 140 * MIB

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from viewrank.arrays import Codes, Floats, Ints, count, distinct_rows
 from viewrank.spec.protocol import Gates, Method, Protocol
-from viewrank.study.cohort import NEGATIVE, POSITIVE, UNKNOWN, Codes, Cohort, Floats, Ints, count
+from viewrank.study.cohort import NEGATIVE, POSITIVE, UNKNOWN, Cohort
 from viewrank.study.completion import Subspace, complete, encode
 from viewrank.study.rankers import Kernel, Ranker, fit_logistic
-from viewrank.study.rows import distinct_rows
 from viewrank.study.scaling import Scaling, fit_scaling, standardise
 
 LatentKey = tuple[int, tuple[int, ...]]  # a rank, and the features that are completed

@@ -6,8 +6,9 @@ from math import ceil
 
 import numpy as np
 
+from viewrank.arrays import Floats, Ints
 from viewrank.spec.protocol import Method, Protocol, exact
-from viewrank.study.cohort import Cohort, Floats, Ints
+from viewrank.study.cohort import Cohort
 from viewrank.study.folds import Design, Fold, has_enough_labels
 from viewrank.study.rankers import Kernel, KernelRanker, Ranker
 

@@ -7,7 +7,8 @@ from statistics import mean
 
 import numpy as np
 
-from viewrank.study.cohort import POSITIVE, Codes, Floats, count
+from viewrank.arrays import Codes, Floats, count
+from viewrank.study.cohort import POSITIVE
 from viewrank.study.reviews import as_float, ratio
 from viewrank.study.summaries import Assessment, Discrimination, Macro
 

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from viewrank.arrays import Codes, Floats, Ints, count
 from viewrank.spec.protocol import Method
-from viewrank.study.cohort import NEGATIVE, POSITIVE, Codes, Floats, Ints, count
+from viewrank.study.cohort import NEGATIVE, POSITIVE
 from viewrank.study.folds import Design, Fold
 from viewrank.study.reviews import rows_by_tile
 from viewrank.study.summaries import TileDiversity

@@ -13,10 +13,11 @@ from math import sqrt
 import numpy as np
 from scipy.special import ndtri
 
+from viewrank.arrays import Codes, Flags, Ints, count
 from viewrank.records import Record
 from viewrank.spec.protocol import Protocol, ReviewRule, exact
 from viewrank.study.bootstrap import Resampling
-from viewrank.study.cohort import NEGATIVE, POSITIVE, Codes, Flags, Ints, Population, Splits, count
+from viewrank.study.cohort import NEGATIVE, POSITIVE, Population, Splits
 from viewrank.study.folds import has_enough_labels
 from viewrank.study.reviews import Tally, select
 from viewrank.study.verdict import Support, judge

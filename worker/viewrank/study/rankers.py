@@ -9,10 +9,10 @@ from scipy.optimize import minimize
 from scipy.spatial.distance import pdist, squareform
 from scipy.special import expit
 
+from viewrank.arrays import Codes, Floats, blocks
 from viewrank.errors import InputError
 from viewrank.spec.protocol import KernelRule, LogisticRule
-from viewrank.study.cohort import POSITIVE, Codes, Floats
-from viewrank.study.rows import blocks
+from viewrank.study.cohort import POSITIVE
 
 
 class SolverFailed(Exception):

@@ -8,8 +8,9 @@ from math import ceil
 
 import numpy as np
 
+from viewrank.arrays import Codes, Flags, Floats, Ints, count
 from viewrank.spec.protocol import ReviewRule, exact
-from viewrank.study.cohort import NEGATIVE, POSITIVE, UNKNOWN, Codes, Flags, Floats, Ints, count
+from viewrank.study.cohort import NEGATIVE, POSITIVE, UNKNOWN
 from viewrank.study.summaries import Census, ReviewFractions, ReviewLoad
 
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from viewrank.arrays import Floats
 from viewrank.spec.protocol import ScalingRule
-from viewrank.study.cohort import Floats
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,9 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from viewrank.arrays import Flags, Floats, Ints
 from viewrank.spec.protocol import SplitRule, exact
-from viewrank.study.cohort import Flags, Floats, Ints, Splits
+from viewrank.study.cohort import Splits
 
 Links = tuple[Ints, Ints]  # rows, and a key from 0 for each; rows that share a key stay together
 

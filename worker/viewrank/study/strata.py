@@ -5,8 +5,9 @@ from typing import Literal
 
 import numpy as np
 
+from viewrank.arrays import Flags, Floats
 from viewrank.spec.protocol import Protocol
-from viewrank.study.cohort import UNKNOWN, Cohort, Flags, Floats
+from viewrank.study.cohort import UNKNOWN, Cohort
 from viewrank.study.reviews import Reviews
 from viewrank.study.summaries import Covariate, Level, Stratum
 

@@ -14,9 +14,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from viewrank.arrays import Floats
+from viewrank.errors import printable
 from viewrank.report.standing import Standing
-from viewrank.study.cohort import Floats
-from viewrank.terminal import printable
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart. Shapes differ too, for print.
 BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY = "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"

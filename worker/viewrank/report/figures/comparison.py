@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter
 
+from viewrank.arrays import Floats, count
 from viewrank.custody.artifacts import read_arrays
 from viewrank.report.figures.canvas import (
     BLUE,
@@ -21,7 +22,7 @@ from viewrank.report.figures.canvas import (
     whole_numbers,
 )
 from viewrank.report.results import Results, reading
-from viewrank.study.cohort import POSITIVE, Floats, count
+from viewrank.study.cohort import POSITIVE
 from viewrank.study.summaries import ComparisonSummary
 
 _ENDPOINT = "Candidate's recovery less the better baseline's"

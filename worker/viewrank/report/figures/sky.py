@@ -6,11 +6,12 @@ from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from viewrank.custody.split_file import read_split_file
+from viewrank.arrays import Floats
+from viewrank.cohort.inputs import SPLITS
+from viewrank.cohort.split_file import read_split_file
 from viewrank.report.figures.canvas import BLUE, INK, ORANGE, PALE, VERMILION, canvas, legend, whole_numbers
 from viewrank.report.results import LABELS, Results, reading
-from viewrank.study.cohort import NEGATIVE, POSITIVE, UNKNOWN, Floats, Splits
-from viewrank.tables.files import SPLITS
+from viewrank.study.cohort import NEGATIVE, POSITIVE, UNKNOWN, Splits
 
 _USES = {"training": PALE, "held out": INK, "buffer": ORANGE}  # where rows share a bin, the later one shows
 _MARKS = {UNKNOWN: (PALE, ".", 3), NEGATIVE: (BLUE, "o", 2.2), POSITIVE: (VERMILION, "^", 4)}

@@ -1,0 +1,37 @@
+"""The array types, and two ways through a matrix: in cache-sized blocks, and each distinct row once."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Flags = NDArray[np.bool_]
+Codes = NDArray[np.int8]
+
+_CACHED_NUMBERS = 2**16
+_MIN_BLOCK_ROWS = 64
+
+
+def count(flags: Flags) -> int:
+    return int(np.count_nonzero(flags))
+
+
+def blocks(rows: int, numbers_per_row: int) -> Iterator[slice]:
+    step = max(_MIN_BLOCK_ROWS, _CACHED_NUMBERS // max(1, numbers_per_row))
+    return (slice(start, start + step) for start in range(0, rows, step))
+
+
+def distinct_rows(matrix: NDArray[Any]) -> tuple[Ints, Ints]:
+    """The first copy of each distinct row, and for every row which of those it is. Rows are compared by their bytes.
+
+    >>> [part.tolist() for part in distinct_rows(np.array([[7, 1], [2, 2], [7, 1]]))]
+    [[0, 1], [0, 1, 0]]
+    """
+    packed = np.ascontiguousarray(matrix).view(f"V{matrix.shape[1] * matrix.itemsize}").ravel()
+    first_copy: dict[bytes, int] = {}
+    first = np.fromiter(map(first_copy.setdefault, packed.tolist(), range(len(packed))), np.int64, len(packed))
+    is_first = first == np.arange(len(packed))
+    return np.flatnonzero(is_first), (np.cumsum(is_first) - 1)[first]

@@ -1,1 +1,0 @@
-"""The four surveys: association, features and labels."""

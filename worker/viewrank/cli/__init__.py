@@ -1,0 +1,1 @@
+"""The command line: arguments, text for the terminal, and every process-wide setting."""

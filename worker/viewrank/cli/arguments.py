@@ -1,0 +1,155 @@
+"""The command line. It imports nothing heavy, so that `--help` answers at once."""
+
+import os
+from argparse import ArgumentParser, Namespace
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NoReturn
+
+from viewrank import __version__
+from viewrank.cli.commands.fetch_options import declare_fetch
+from viewrank.errors import InputError
+
+DATA_VARIABLE = "VIEWRANK_DATA"
+_DATA = "a folder with higal.*, malt90.*, allwise.* and neowise.*, or with saved arrays; with a table's spec, the table"
+
+
+class _Parser(ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}\n{self.format_usage().strip()}")
+
+
+def parse_arguments(words: Sequence[str]) -> Namespace:
+    try:
+        arguments = _parser().parse_args(words)
+    except InputError as refusal:
+        if list(words[:1]) != ["run"]:
+            raise
+        # Even a mistyped option must leave a failed attempt, or an older one would pass the gate.
+        lenient = _Parser(prog="viewrank run", add_help=False, allow_abbrev=False)
+        _out(lenient)
+        return Namespace(module="run", out=lenient.parse_known_args(words)[0].out, only=None, refusal=refusal)
+    reads_no_data = any(getattr(arguments, option, None) is not None for option in ("earlier", "tiles", "per_tile"))
+    if getattr(arguments, "data", "") is None and not reads_no_data:
+        arguments.data = os.environ.get(DATA_VARIABLE)
+    return arguments
+
+
+def _parser() -> ArgumentParser:
+    parser = _Parser(
+        prog="viewrank",
+        description="Tests whether a label-free embedding of several surveys ranks better than plain baselines.",
+        epilog="Exit codes: 0 done; 2 bad usage or input; 3 budget exceeded; 70 internal error.",
+    )
+    parser.add_argument("--version", action="version", version=f"viewrank {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name, module, purpose, declare in (
+        ("run", "run", "run the controls, registration, comparison and ablation in a new attempt", _run),
+        ("register", "register", "freeze the hashes and splits, before any label is read", _register),
+        ("inspect", "inspect", "show what would be read and matched, and whether the run fits its budgets", _data),
+        ("power", "power", "simulate the chance of each verdict, before the labels are spent", _power),
+        ("init", "init", "write a starter spec for a table of your own", _init),
+        ("simulate", "simulate", "write a seeded, simulated survey", _simulate),
+        ("import", "importing", "convert files in other formats to plain CSV or Parquet", _import),
+        ("fetch", "fetch", "download the four catalogues from IRSA and VizieR", declare_fetch),
+        ("report", "report", "turn an attempt and its receipt into one offline page", _report),
+        ("explain", "explain", "show the evidence behind a row's features and ranks", _explain),
+    ):
+        command = commands.add_parser(
+            name, help=purpose, description=purpose[0].upper() + purpose[1:] + ".", allow_abbrev=False
+        )
+        declare(command)
+        command.add_argument("--json", action="store_true", help="print the result as JSON")
+        command.set_defaults(module=module)
+    return parser
+
+
+def _out(command: ArgumentParser) -> None:
+    command.add_argument("--out", type=Path, default=Path("out"), metavar="DIR", help="output folder (default: out)")
+
+
+def _spec(command: ArgumentParser) -> None:
+    command.add_argument("--spec", type=Path, metavar="FILE", help="a study spec, laid over the frozen one")
+
+
+def _data(command: ArgumentParser, *, required: bool = False, metavar: str = "DATA") -> None:
+    """DATA stays text, since an empty path must not turn into the current folder."""
+    default = f" (default: ${DATA_VARIABLE}{'' if required else ' if it is set, or else the simulated survey'})"
+    nargs = None if required and DATA_VARIABLE not in os.environ else "?"
+    command.add_argument("data", nargs=nargs, metavar=metavar, help=_DATA + default)
+    _spec(command)
+    _out(command)
+
+
+def _run(command: ArgumentParser) -> None:
+    command.set_defaults(refusal=None)
+    _data(command)
+    command.add_argument("--registration", type=Path, metavar="FILE", help="stop if anything has drifted from this")
+    command.add_argument("--only", choices=["comparison", "ablation"], help="run one study; the ablation needs --from")
+    command.add_argument("--from", dest="earlier", metavar="RUN", help="the verified attempt that the ablation follows")
+
+
+def _register(command: ArgumentParser) -> None:
+    _data(command, required=True)
+    command.add_argument(
+        "--attach", type=Path, nargs="+", action="extend", default=[], metavar="FILE", help="documents to freeze too"
+    )
+
+
+def _simulate(command: ArgumentParser) -> None:
+    command.add_argument("folder", type=Path, nargs="?", metavar="DIR", help="a new folder (default: in OUT/inputs)")
+    command.add_argument("--seed", type=int, default=0, help="(default: 0)")
+    command.add_argument("--scale", type=float, default=1.0, help="size, relative to the published study (default: 1)")
+    command.add_argument("--label-scale", type=float, help="the same for the MALT90 records alone (default: --scale)")
+    command.add_argument(
+        "--neowise-scale",
+        type=float,
+        help="the same for the NEOWISE rows; extra ones are unanchored (default: --scale)",
+    )
+    _out(command)
+
+
+def _power(command: ArgumentParser) -> None:
+    command.add_argument("data", nargs="?", metavar="DATA", help="labels are spread over its rows that can have one")
+    command.add_argument("--positives", type=int, metavar="N", help="assumed number of positives")
+    command.add_argument("--negatives", type=int, metavar="N", help="assumed number of negatives")
+    command.add_argument("--tiles", type=int, metavar="N", help="without DATA: spread them at random over N tiles")
+    command.add_argument(
+        "--per-tile", nargs="+", metavar="P:N", help="instead of all those: the positives and negatives of each tile"
+    )
+    command.add_argument("--auc", type=float, default=0.95, help="the embedding's assumed AUC (default: 0.95)")
+    command.add_argument(
+        "--baseline-auc", type=float, nargs="+", default=[0.8], metavar="AUC", help="one, or one each (default: 0.8)"
+    )
+    command.add_argument("--correlation", type=float, default=0.5, help="of the scores within a class (default: 0.5)")
+    command.add_argument("--simulations", type=int, default=1000, metavar="N", help="for each row (default: 1000)")
+    command.add_argument("--seed", type=int, default=0, help="(default: 0)")
+    _spec(command)
+    _out(command)
+
+
+def _init(command: ArgumentParser) -> None:
+    command.add_argument("table", type=Path, metavar="TABLE", help="a table in any format that `import` reads")
+    command.add_argument(
+        "--spec", type=Path, default=Path("study.toml"), metavar="FILE", help="the file to write (default: study.toml)"
+    )
+
+
+def _import(command: ArgumentParser) -> None:
+    _data(command, required=True, metavar="SRC")
+    command.add_argument("folder", type=Path, nargs="?", metavar="DIR", help="a new folder (default: in OUT/inputs)")
+
+
+def _report(command: ArgumentParser) -> None:
+    command.add_argument("run", nargs="?", metavar="RUN", help="an attempt's folder or id (default: the newest)")
+    command.add_argument(
+        "--card", nargs="+", action="extend", default=[], metavar="ID", help="rows to show evidence cards for"
+    )
+    command.add_argument("--bundle", type=Path, metavar="FILE", help="also pack a verified attempt into this .zip")
+    _out(command)
+
+
+def _explain(command: ArgumentParser) -> None:
+    command.add_argument("ids", nargs="+", metavar="ID", help="designations")
+    command.add_argument("--run", metavar="RUN", help="an attempt's folder or id (default: the newest)")
+    _out(command)

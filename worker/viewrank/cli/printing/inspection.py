@@ -1,0 +1,91 @@
+"""What `viewrank inspect` prints."""
+
+from collections.abc import Iterator
+from textwrap import fill
+
+from viewrank.cli.commands.data import Data
+from viewrank.cli.terminal import WIDTH, table
+from viewrank.preflight import Preflight
+from viewrank.spec import Spec
+from viewrank.surveys.screens import Screens
+
+
+def inspection_text(found: Preflight, data: Data, spec: Spec) -> str:
+    return "\n\n".join(_paragraphs(found, data, spec))
+
+
+def _paragraphs(found: Preflight, data: Data, spec: Spec) -> Iterator[str]:
+    yield (
+        f"{'SIMULATED data. ' * found.simulated}{found.requested:,} requested rows, of which {found.can_have_label:,} "
+        "can have a label. No label was read."
+    )
+    yield "\n".join(_files(found, data))
+    if found.screens:
+        yield "\n".join(fill(line, WIDTH, subsequent_indent="  ") for line in _joins(found.screens))
+    yield table(
+        ["view", "rows with it", "that can have a label"], [[c.view, c.rows, c.can_have_label] for c in found.coverage]
+    )
+    yield table(
+        ["fold", "held out", "training", "lost to buffer", "can have a label: held out", "training"],
+        [
+            [f.fold, f.held_out, f.training, f.buffered, f.held_out_can_have_label, f.training_can_have_label]
+            for f in found.folds
+        ],
+    )
+    yield table(
+        ["", "predicted", "budget", "fits"],
+        [[f.resource, f"{f.predicted:g}", f"{f.budget:g}", f.fits] for f in found.forecasts],
+    )
+    yield "\n".join(fill(line, WIDTH) for line in _conclusions(found, spec))
+
+
+def _files(found: Preflight, data: Data) -> Iterator[str]:
+    yield f"Read from {data.plain}" + (f", an imported copy of {data.given}:" if data.imported_copy else ":")
+    for file in found.files:
+        aliases = ", ".join(f"{title} as {column}" for column, title in file.renamed.items())
+        line = f"{file.path} ({file.bytes:,} bytes)" + (f"; read {aliases}" if aliases else "")
+        yield fill(line, WIDTH, initial_indent="  ", subsequent_indent="    ")
+
+
+def _joins(screens: Screens) -> Iterator[str]:
+    higal, malt90, allwise, neowise = screens.higal, screens.malt90, screens.allwise, screens.neowise
+    yield (
+        f"Hi-GAL: {higal.rows:,} rows give {higal.parents:,} parents; {higal.other_stage:,} are at another stage, "
+        f"{higal.no_distance:,} have no distance, {higal.too_far:,} are too far and {higal.blank:,} are blank."
+    )
+    yield (
+        f"MALT90: {malt90.rows:,} rows at {malt90.positions:,} positions ({malt90.no_position:,} without one) make "
+        f"{malt90.edges:,} edges; {malt90.parents_with_edge:,} parents have one, {malt90.unambiguous:,} unambiguously."
+    )
+    yield (
+        f"AllWISE: {allwise.rows:,} rows ({allwise.no_position:,} without a position) give {allwise.candidates:,} "
+        f"candidates and anchor {allwise.anchored:,} parents."
+    )
+    failures = ", ".join(f"{test} {failed:,}" for test, failed in neowise.failed.items())
+    yield (
+        f"NEOWISE: {neowise.rows:,} rows ({neowise.no_position:,} without a position), {neowise.near_anchor:,} near an "
+        f"anchor, of which {neowise.passed:,} pass (failures: {failures}); {neowise.duplicates:,} duplicates; "
+        f"{neowise.supported:,} parents have a supported light curve."
+    )
+
+
+def _conclusions(found: Preflight, spec: Spec) -> Iterator[str]:
+    gates = spec.protocol.gates
+    for coverage in found.coverage:
+        if not coverage.can_have_label:
+            yield f"No row that can have a label has the {coverage.view} view, so the labels cannot test that view."
+    if found.can_have_label < gates.min_positives + gates.min_negatives:
+        yield "Too few rows can have a label for the gates: the verdict will be insufficient evidence."
+    for fold in found.folds:
+        if fold.held_out and fold.training_can_have_label < gates.min_training_positives + gates.min_training_negatives:
+            yield f"Fold {fold.fold} cannot have enough training labels: the verdict will be insufficient evidence."
+    over = [forecast.resource.partition(",")[0] for forecast in found.forecasts if not forecast.fits]
+    yield (
+        f"With {found.assumed_training_labels:,} training labels in a fold, the run "
+        + (
+            f"may not fit: {', '.join(over)}. Change [budgets] in a --spec file. "
+            if over
+            else "should fit its budgets. "
+        )
+        + f"The memory budget allows up to {found.most_training_labels:,}."
+    )

@@ -1,1 +1,0 @@
-"""The importer: tables in the forms that archives and spreadsheets write, turned into plain CSV (I7)."""

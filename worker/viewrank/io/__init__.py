@@ -1,0 +1,1 @@
+"""From bytes to columns: plain readers, the importer and the TAP client. It knows no study."""

@@ -1,0 +1,103 @@
+"""Hashes, and files and folders that are written whole or not at all. Light to import."""
+
+import errno
+import hashlib
+import os
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from viewrank.errors import InputError
+from viewrank.records import Record
+
+T = TypeVar("T")
+
+
+class InputFile(Record, frozen=True):
+    path: str
+    bytes: int
+    sha256: str
+
+
+class FolderTaken(InputError):
+    """Something else has already filled a folder that was to be made."""
+
+
+def sha256_of(content: Path | bytes) -> str:
+    if isinstance(content, bytes):
+        return hashlib.sha256(content).hexdigest()
+    with content.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def files_in(folder: Path) -> dict[str, Path]:
+    """Every file below a folder, in order of its path within it."""
+    return dict(sorted((path.relative_to(folder).as_posix(), path) for path in folder.rglob("*") if path.is_file()))
+
+
+def hashes_in(folder: Path) -> dict[str, str]:
+    return {name: sha256_of(path) for name, path in files_in(folder).items()}
+
+
+def size_of(folder: Path) -> int:
+    return sum(path.stat().st_size for path in files_in(folder).values())
+
+
+def json_bytes(record: object) -> bytes:
+    return msgspec.json.format(msgspec.json.encode(record), indent=1) + b"\n"
+
+
+def write_bytes(path: Path, content: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    unfinished = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        unfinished.write_bytes(content)
+        unfinished.replace(path)
+    finally:
+        unfinished.unlink(missing_ok=True)
+
+
+def write_json(path: Path, record: object) -> None:
+    write_bytes(path, json_bytes(record))
+
+
+def read_json(path: Path, shape: type[T]) -> T:
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=shape)
+    except msgspec.DecodeError as error:
+        raise InputError(f"{path}: not a valid {shape.__name__} record ({error}).") from None
+
+
+@contextmanager
+def whole_folder(folder: Path) -> Iterator[Path]:
+    """A hidden folder to fill, which takes the name of `folder` only once it is complete."""
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise FolderTaken(f"{folder} already exists and is not empty. Name a new folder; nothing is overwritten.")
+    folder = folder.resolve()
+    unfinished = folder.with_name(f".{folder.name}.{os.urandom(4).hex()}")
+    unfinished.mkdir(parents=True)
+    try:
+        yield unfinished
+        try:
+            unfinished.rename(folder)
+        except OSError as error:
+            if error.errno not in (errno.ENOTEMPTY, errno.EEXIST):
+                raise
+            raise FolderTaken(f"{folder} was filled by another process meanwhile. Name a new folder.") from None
+    finally:
+        shutil.rmtree(unfinished, ignore_errors=True)
+
+
+def hash_files(files: Mapping[str, Path]) -> list[InputFile]:
+    return [InputFile(name, path.stat().st_size, sha256_of(path)) for name, path in sorted(files.items())]
+
+
+def require_unchanged(before: list[InputFile], files: Mapping[str, Path]) -> None:
+    if changed := sorted({file.path for file in set(before) ^ set(hash_files(files))}):
+        raise InputError(
+            f"{', '.join(changed)} changed during the run. Run again when nothing is writing to the inputs."
+        )

@@ -1,1 +1,0 @@
-"""Where a population and its cohort come from: the four catalogues, a single table, or saved arrays."""

@@ -1,0 +1,143 @@
+"""Synthetic cases with known answers, run before any real fitting (R4). They use the code that the studies use."""
+
+from collections.abc import Callable
+from fractions import Fraction
+from functools import cached_property
+
+import numpy as np
+from msgspec.structs import replace
+
+from viewrank.arrays import Codes, Floats
+from viewrank.custody.records import Control, Controls
+from viewrank.records import FORMAT_VERSION
+from viewrank.spec import Spec
+from viewrank.spec.protocol import Feature, Method, ReviewRule, SplitRule, View
+from viewrank.study.cohort import NEGATIVE, POSITIVE, UNKNOWN, Cohort, Population
+from viewrank.study.completion import complete
+from viewrank.study.folds import Fold
+from viewrank.study.metrics import measure
+from viewrank.study.rankers import Kernel, class_weights, fit_logistic
+from viewrank.study.reviews import Reviews, review_budget
+from viewrank.study.scaling import fit_scaling, standardise
+from viewrank.study.splits import make_splits
+
+_THREE_FOLDS = SplitRule(tile_width_deg=10, folds=3, buffer_deg=1)
+_ONE_IN_TWENTY = ReviewRule(0.05)
+
+
+def run_controls(spec: Spec) -> Controls:
+    cases = _Cases(spec)
+    checks: dict[str, Callable[[], object]] = {name: getattr(cases, name) for name in spec.artifacts.controls}
+    return Controls(FORMAT_VERSION, [Control(name, bool(check())) for name, check in checks.items()])
+
+
+def _close(found: Floats | float, expected: Floats | float | list[float], tolerance: float = 1e-9) -> bool:
+    return bool(np.abs(np.asarray(found) - expected).max() <= tolerance)
+
+
+class _Cases:
+    """One method for each control that `artifacts.v1.toml` names."""
+
+    def __init__(self, spec: Spec) -> None:
+        self._stream = spec.artifacts.random_stream
+        self._method = Method("control", latent=("all",), masks=("all",), rank=2)
+        view = View("synthetic", tuple(Feature(name, "none", (name,)) for name in "abcd"))
+        self._protocol = replace(spec.protocol, views=(view,), bypass=())
+
+    def random_stream(self) -> bool:
+        stream, generator = self._stream, np.random.default_rng(self._stream.seed)
+        integers = generator.integers(0, stream.size, (2, stream.size)).ravel().tolist()
+        return integers == stream.integers and generator.permutation(stream.size).tolist() == stream.permutation
+
+    def missing_values(self) -> bool:
+        """Gaps take no part in the quartiles, and become zero only after scaling."""
+        features, rule = np.array([[1, 2, 3, 4, 5, np.nan], [np.nan] * 6]).T, self._protocol.scaling
+        z = standardise(features, fit_scaling(features, rule), rule)
+        return _close(z[:, 0], [-1, -0.5, 0, 0.5, 1, 0]) and not z[:, 1].any()
+
+    def withheld_labels(self) -> bool:
+        """No label reaches the representation, and no held-out label reaches the scores."""
+        labels, held_out = self._cohort.labels, self._cohort.population.splits.fold == 0
+        flipped = np.where(labels == UNKNOWN, labels, 1 - labels)
+        coordinates, scores = self._fitted
+        return np.array_equal(coordinates, self._fit(flipped)[0]) and np.array_equal(
+            scores, self._fit(np.where(held_out, flipped, labels))[1]
+        )
+
+    def exact_ties(self) -> bool:
+        """The held-out rows are copies of two."""
+        scores = self._fitted[1]
+        return len(set(scores[::2])) == len(set(scores[1::2])) == 1 and scores[0] != scores[1]
+
+    def wrapped_buffer(self) -> bool:
+        splits = make_splits(np.array([358.9, 359.0, 0.5, 1.0, 1.1]), [], _THREE_FOLDS)
+        return bool(splits.train[[0, 2]].tolist() == [[1, 0, 0, 0, 0], [0, 0, 0, 0, 1]])
+
+    def kernel_solver(self) -> bool:
+        """Two references a distance sigma apart solve in closed form."""
+        references = np.array([[0.0], [3.0]])
+        ranker = Kernel(references, self._protocol.kernel).fit(np.array([POSITIVE, NEGATIVE], np.int8), ridge=1.0)
+        alpha = 1 / (2 - np.exp(-0.5))
+        return _close(ranker.alpha, [alpha, -alpha]) and _close(ranker.score(references, references)[0], 1 - alpha)
+
+    def logistic_solver(self) -> bool:
+        """With +1 positive and -1 negative, the intercept is 0 and the slope w solves penalty w (1 + e^w) = 1."""
+        rule, labels = self._protocol.logistic, np.array([POSITIVE, NEGATIVE, NEGATIVE, NEGATIVE], np.int8)
+        ranker = fit_logistic(np.array([[1.0], [-1.0], [-1.0], [-1.0]]), labels, rule)
+        slope = ranker.coefficients[0]
+        return _close(ranker.intercept, 0.0, 1e-5) and _close(rule.penalty * slope * (1 + np.exp(slope)), 1.0, 1e-5)
+
+    def class_balance(self) -> bool:
+        return _close(class_weights(np.array([POSITIVE, *[NEGATIVE] * 4], np.int8)), [2.5, *[0.625] * 4])
+
+    def completion(self) -> bool:
+        """Points on a line give that line back through a gap, and no second direction without one."""
+        direction, rule = np.array([1.0, 2.0, 2.0]) / 3, self._protocol.embedding
+        values, seen, limits = np.outer(np.linspace(-1, 1, 21), direction), np.ones((21, 3), bool), np.ones(3)
+        whole = complete(values, seen, limits, 2, rule).basis
+        values[3, 0], seen[3, 0] = 0.0, False
+        return not whole[1].any() and _close(np.abs(complete(values, seen, limits, 1, rule).basis[0]), direction)
+
+    def tied_metrics(self) -> bool:
+        metrics = measure(np.array([POSITIVE, NEGATIVE, POSITIVE, NEGATIVE], np.int8), np.array([3.0, 2.0, 2.0, 1.0]))
+        return metrics.auc == Fraction(7, 8) and _close(float(metrics.ap or 0), (1 + 2 / 3) / 2)
+
+    def review_budgets(self) -> bool:
+        """Budgets round up, and equal scores go to the earlier rows."""
+        budgets = [review_budget(rows, _ONE_IN_TWENTY) for rows in (1, 20, 21, 60)]
+        reviews = self._reviews(np.zeros(21), np.full(21, NEGATIVE, np.int8))
+        return budgets == [1, 1, 2, 3] and np.flatnonzero(reviews.of_cohort).tolist() == [0, 1]
+
+    def unknowns_kept(self) -> bool:
+        """An unknown with the best score takes a review among all rows, and is no part of the cohort."""
+        load = self._reviews(np.array([3.0, 2.0, 1.0]), np.array([UNKNOWN, POSITIVE, NEGATIVE], np.int8)).loads()[0]
+        return (load.recovered, load.negative, load.all_unknown, load.all_negative) == (1, 0, 1, 0)
+
+    def _reviews(self, scores: Floats, labels: Codes) -> Reviews:
+        return Reviews.of(["control"], scores[None], labels, np.zeros(len(labels), np.int64), _ONE_IN_TWENTY)
+
+    @cached_property
+    def _cohort(self) -> Cohort:
+        size, generator = 111, np.random.default_rng(0)
+        longitude = np.repeat([5.0, 15.0, 25.0], size // 3)
+        features = generator.normal(size=(size, len(self._protocol.features)))
+        features[generator.random(features.shape) < 0.2] = np.nan
+        features[: size // 3] = features[np.arange(size // 3) % 2]
+        splits = make_splits(longitude, [], _THREE_FOLDS)
+        population = Population([f"{row:03}" for row in range(size)], {"glon": longitude}, splits, np.ones(size, bool))
+        labels = np.resize(np.array([POSITIVE, NEGATIVE, NEGATIVE, UNKNOWN], np.int8), size)
+        return Cohort(population, features, np.isnan(features).astype(np.int8), labels)
+
+    @cached_property
+    def _fitted(self) -> tuple[Floats, Floats]:
+        return self._fit(self._cohort.labels)
+
+    def _fit(self, labels: Codes) -> tuple[Floats, Floats]:
+        """The first fold's coordinates, and its held-out scores."""
+        cohort = self._cohort
+        fold = Fold(
+            Cohort(cohort.population, cohort.features, cohort.reasons, labels), 0, self._protocol, [self._method]
+        )
+        design = fold.design(self._method)
+        ranker = fold.model(self._method, design).ranker
+        return fold.coordinates(self._method), design.score(ranker, slice(len(fold.references), None))

@@ -1,0 +1,117 @@
+"""AllWISE: each parent's anchor, and its magnitudes (A3, A8)."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from viewrank.arrays import Flags, Floats, Ints, count
+from viewrank.cohort.sky import SkyIndex, distinct_positions
+from viewrank.cohort.source import Measured
+from viewrank.errors import InputError
+from viewrank.io.reader import Catalogue
+from viewrank.spec.protocol import Protocol
+from viewrank.surveys.screens import AllwiseScreen
+from viewrank.surveys.wise_flags import WiseFlags
+
+_POSITION = ("source_ra", "source_dec")
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """Every pair of a parent and a source within the radius, by parent and then row number."""
+
+    parent: Ints
+    numbered: Ints
+    ra: Floats
+    dec: Floats
+    separation: Floats
+    at_anchor: Flags  # the source is at the position that its parent is anchored to
+    screen: AllwiseScreen
+
+
+@dataclass(frozen=True)
+class AnchorPositions:
+    ra: Floats
+    dec: Floats
+    parents: Ints  # those that have an anchor
+    position: Ints  # which of the distinct positions each of them has
+
+
+def find_candidates(allwise: Catalogue, ra: Floats, dec: Floats, protocol: Protocol) -> Candidates:
+    """Reads positions only. They settle where each anchor is, though not yet which of two twins it is."""
+    radius = protocol.catalogues.anchor.radius_arcsec
+    index, total, unplaced = SkyIndex(ra, dec, radius, protocol.sky), 0, 0
+    found = [np.empty((5, 0))]
+    for rows in allwise.stream(_POSITION):
+        source_ra, source_dec = rows.position(*_POSITION)
+        total, unplaced = total + len(rows), unplaced + count(np.isnan(source_ra + source_dec))
+        pairs = index.pairs(source_ra, source_dec)
+        at = pairs.point
+        found.append(np.array([pairs.target, rows.numbered[at], source_ra[at], source_dec[at], pairs.separation]))
+    table = np.concatenate(found, axis=1)
+    if total > unplaced and not table.size:
+        raise InputError(
+            f'{allwise}: none of its {total - unplaced:,} sources is within {radius:g}" of a parent clump. '
+            "Check that both are in ICRS degrees and cover the same sky, or give a header alone to leave it out."
+        )
+    owner, numbered, source_ra, source_dec, separation = table[:, np.argsort(table[0], kind="stable")]
+    parent = owner.astype(np.int64)
+    at_anchor = _at_anchor(parent, source_ra, source_dec, separation, protocol.sky.slack_arcsec)
+    screen = AllwiseScreen(total, unplaced, candidates=len(parent), anchored=len(np.unique(parent)))
+    return Candidates(parent, numbered.astype(np.int64), source_ra, source_dec, separation, at_anchor, screen)
+
+
+def _at_anchor(parent: Ints, ra: Floats, dec: Floats, separation: Floats, slack: float) -> Flags:
+    _, first, own = np.unique(parent, return_index=True, return_inverse=True)
+    tied = separation <= np.minimum.reduceat(separation, first)[own] + slack
+    best = np.lexsort((dec, ra, ~tied, parent))[first][own]
+    at_anchor: Flags = (ra == ra[best]) & (dec == dec[best])
+    return at_anchor
+
+
+def anchor_positions(candidates: Candidates) -> AnchorPositions:
+    at = np.flatnonzero(candidates.at_anchor)
+    parents, first = np.unique(candidates.parent[at], return_index=True)
+    ra, dec, position = distinct_positions(candidates.ra[at[first]], candidates.dec[at[first]])
+    return AnchorPositions(ra, dec, parents, position)
+
+
+class Anchors:
+    """The candidates' other columns, which choose among sources at one position and give the magnitudes."""
+
+    def __init__(self, allwise: Catalogue, candidates: Candidates, parents: int, protocol: Protocol) -> None:
+        self._protocol, self._parents = protocol, parents
+        self._sources, self._flags = allwise.gather(candidates.numbered), WiseFlags(allwise)
+        self._clean = {
+            band: self._sources.collect(partial(self._flags.clean, band=place), bool)
+            for place, band in enumerate(protocol.catalogues.anchor.bands)
+        }
+        self._flags.finish()
+        self.names = self._sources.text("designation")
+        self.chosen = self._choose(allwise, candidates)
+        self._parent = candidates.parent[self.chosen]
+
+    def magnitude(self, band: str) -> Measured:
+        codes, sources = self._protocol.reasons, self._sources
+        return (
+            Measured.of(sources.numbers(f"{band}mpro"), codes)
+            .unless((sources.numbers("ext_flg") != 0) | ~self._clean[band], codes.failed_quality)
+            .unless(~(sources.numbers(f"{band}snr") >= self._protocol.catalogues.anchor.min_snr), codes.censored)
+            .at(self.chosen)
+            .spread(self._parent, self._parents)
+        )
+
+    def _choose(self, allwise: Catalogue, candidates: Candidates) -> Ints:
+        """Twins are told apart by their values, so that the order of the rows cannot matter."""
+        keys = []
+        for name, column in allwise.layout.columns.items():
+            if column.kind == "number":
+                keys.append(self._sources.numbers(name))  # NaN sorts last
+            else:
+                cells = self._sources.text(name)
+                cells = list(map(self._flags.restored, cells)) if column.kind == "flags" else cells
+                rank = {cell: place for place, cell in enumerate(sorted(filter(None, set(cells))))}
+                keys.append(np.array([rank[cell] if cell else np.nan for cell in cells], float))
+        order = np.lexsort((*keys[::-1], ~candidates.at_anchor, candidates.parent))
+        return order[np.unique(candidates.parent, return_index=True)[1]]

@@ -1,0 +1,71 @@
+"""What a download is asked to do, and `fetch.json`, which says what it did and lets it resume. Light to import."""
+
+from datetime import UTC, datetime
+
+from msgspec import Struct, field
+
+from viewrank.cohort.inputs import FETCH_RECORD
+from viewrank.io.files import InputFile
+from viewrank.records import Record, Version
+from viewrank.spec.protocol import ParentRule
+
+RECORD = FETCH_RECORD
+
+
+class Options(Struct, frozen=True):
+    irsa_url: str
+    vizier_url: str
+    malt90_table: str | None
+    timeout: float
+    retries: int
+    retry_wait: float
+    maxrec: int
+    allwise_batch: int
+    neowise_batch: int
+
+
+class Settings(Record, frozen=True):
+    """What decides the rows, so must not change on resuming. Timeouts and batch sizes only decide how they arrive."""
+
+    irsa_url: str
+    vizier_url: str
+    parents: ParentRule
+    allwise_radius_arcsec: float
+    neowise_radius_arcsec: float
+    columns: dict[str, list[str]]
+
+
+class Part(Record, frozen=True):
+    """One accepted request. It covers the positions, or the degrees of longitude, from `start` up to `stop`."""
+
+    start: int
+    stop: int
+    query: str
+    maxrec: int
+    date: str
+    rows_received: int
+    rows_kept: int
+    file: InputFile
+
+
+class Download(Struct, forbid_unknown_fields=True):
+    """One catalogue. It has a `file` once its parts have been joined."""
+
+    table: str
+    units: dict[str, str] = field(default_factory=dict)
+    rows: int = 0
+    file: InputFile | None = None
+    parts: list[Part] = field(default_factory=list)
+
+
+class FetchRecord(Struct, forbid_unknown_fields=True):
+    format_version: Version
+    software: dict[str, str]
+    started: str
+    finished: str | None
+    settings: Settings
+    catalogues: dict[str, Download]
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
