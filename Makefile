@@ -4,7 +4,7 @@ OUT ?= out
 BIN := .venv/bin
 SPEC_OPTION := $(if $(SPEC),--spec "$(SPEC)")
 
-.PHONY: run test lint format test-docker test-install bench lock
+.PHONY: run test test-all lint format test-docker test-install bench lock
 
 # make run [DATA=folder] [SPEC=file] [OUT=folder]. An empty DATA is passed on, and refused.
 run: .venv/extras.installed
@@ -12,6 +12,10 @@ run: .venv/extras.installed
 
 test: lint
 	$(BIN)/pytest -n 2 $(PYTEST_OPTIONS)
+
+# The quick tests, then the exhaustive sweeps that they leave out.
+test-all: test
+	$(BIN)/pytest -n 2 -m sweep $(PYTEST_OPTIONS)
 
 lint: .venv/dev.installed
 	$(BIN)/ruff check .
