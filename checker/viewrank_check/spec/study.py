@@ -13,7 +13,9 @@ from ..errors import UsageError
 from .protocol import Budgets, Columns, MethodRow, Protocol, Tolerances
 from .single_table import adapt_to_table
 
-SPECS = Path(__file__).parent.parent / "shared_specs"
+PACKAGE = Path(__file__).resolve().parent.parent
+# A built package carries its own copy of the specs; a checkout has them at its root.
+SPECS = PACKAGE / "shared_specs" if (PACKAGE / "shared_specs").is_dir() else PACKAGE.parent.parent / "shared_specs"
 VERSIONED = ("columns", "artifacts", "budgets", "tolerances")
 USER_SPEC = "study.toml"
 UNNAMED = "unnamed-study"
