@@ -4,7 +4,6 @@ import gzip
 import json
 import subprocess
 import sys
-from argparse import Namespace
 from concurrent.futures import ThreadPoolExecutor
 
 import jsonschema
@@ -13,8 +12,8 @@ import pytest
 from astropy.table import MaskedColumn, Table
 
 from support import SMALL, check, newest, read_frame, read_json, run, viewrank, write_spec
-from viewrank.cli.commands import data as data_command
-from viewrank.cli.commands.data import resolve_data
+from viewrank import data as data_command
+from viewrank.data import resolve_data
 from viewrank.errors import InputError
 from viewrank.io.record import Import
 from viewrank.spec import load_spec
@@ -148,7 +147,7 @@ def tabbed(small_rows, small_with):
 
 
 def resolve(data, out):
-    return resolve_data(Namespace(data=str(data), out=out, spec=None), SPEC)
+    return resolve_data(str(data), SPEC, None, out)
 
 
 def test_a_copy_has_the_same_bytes_wherever_it_is_made_and_fits_its_schema(tmp_path, tabbed):
@@ -208,9 +207,9 @@ def test_loosely_named_files_are_not_chosen_between(bench):
 
 def test_deciding_that_csv_is_plain_loads_no_heavy_library():
     script = (
-        "import argparse, sys; from viewrank.cli.commands.data import resolve_data\n"
+        "import sys; from viewrank.data import resolve_data\n"
         "from viewrank.spec import load_spec\n"
-        "assert not resolve_data(argparse.Namespace(data=sys.argv[1]), load_spec()).imported_copy\n"
+        "assert not resolve_data(sys.argv[1], load_spec(), None, None).imported_copy\n"
         "assert not {'numpy', 'pyarrow', 'astropy'} & sys.modules.keys()"
     )
     subprocess.run([sys.executable, "-c", script, SMALL / "data"], check=True)

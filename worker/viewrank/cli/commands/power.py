@@ -4,9 +4,9 @@ import re
 from argparse import Namespace
 from typing import TYPE_CHECKING
 
-from viewrank.cli.commands.data import Data, resolve_data
 from viewrank.cli.terminal import say, say_json
 from viewrank.cohort.inputs import find_inputs
+from viewrank.data import Data, resolve_data
 from viewrank.errors import InputError
 from viewrank.progress import progress
 from viewrank.spec import Spec, load_spec
@@ -22,7 +22,11 @@ def main(arguments: Namespace) -> None:
     baselines = spec.protocol.named("baseline")
     _check_assumptions(arguments, baselines)
     _check_labels(arguments, spec)
-    placement = _placement(arguments, None if arguments.data is None else resolve_data(arguments, spec), spec)
+    placement = _placement(
+        arguments,
+        None if arguments.data is None else resolve_data(arguments.data, spec, arguments.spec, arguments.out),
+        spec,
+    )
 
     from viewrank.cli.printing.power import power_text
     from viewrank.study.power import Assumptions, power_table
@@ -78,8 +82,7 @@ def _placement(arguments: Namespace, data: Data | None, spec: Spec) -> "Placemen
         return Placement.per_tile(list(map(_tile_counts, arguments.per_tile)), folds)
     if data is None:
         return Placement.over_tiles(arguments.tiles, *totals, folds)
-    with data.traced():
-        population = open_source(find_inputs(data.plain, spec), spec).population
+    population = open_source(find_inputs(data.plain, spec), spec).population
     if not population.can_have_label.any():
         raise InputError(f"{data.given}: no row can have a label. Use --tiles or --per-tile to plan without it.")
     return Placement.among(population, *totals)

@@ -2,22 +2,21 @@
 
 from argparse import Namespace
 
-from viewrank.cli.commands.data import resolve_data
 from viewrank.cli.terminal import say, say_json
+from viewrank.data import resolve_data
 from viewrank.spec import load_spec
 
 
 def main(arguments: Namespace) -> None:
     spec = load_spec(arguments.spec)
-    data = resolve_data(arguments, spec)
+    data = resolve_data(arguments.data, spec, arguments.spec, arguments.out)
 
     from viewrank.cohort.inputs import find_inputs
     from viewrank.custody.registration import REGISTRATION, read_attachments
     from viewrank.io.files import require_unchanged
     from viewrank.pipeline import register_data
 
-    with data.traced():
-        _, registered = register_data(data.plain, spec, read_attachments(arguments.attach))
+    _, registered = register_data(data.plain, spec, read_attachments(arguments.attach))
     data.require_unchanged()
     require_unchanged(registered.record.inputs, find_inputs(data.plain, spec).by_path())
     path = arguments.out / "registrations" / registered.sha256[:12] / REGISTRATION

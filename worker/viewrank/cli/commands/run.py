@@ -3,13 +3,13 @@
 from argparse import Namespace
 from pathlib import Path
 
-from viewrank.cli.commands.data import resolve_data
 from viewrank.cli.printing.outcome import outcome_json, outcome_text
 from viewrank.cli.terminal import say, say_json
 from viewrank.custody.attempt import RECORD, Attempt, find_attempt, new_attempt
 from viewrank.custody.guard import require_room
 from viewrank.custody.receipts import current_receipt
 from viewrank.custody.records import AttemptRecord, Registration
+from viewrank.data import resolve_data
 from viewrank.errors import InputError
 from viewrank.io.files import read_json
 from viewrank.spec import Spec, load_spec
@@ -31,14 +31,13 @@ def main(arguments: Namespace) -> None:
 def _from_data(attempt: Attempt, arguments: Namespace) -> Spec:
     spec = load_spec(arguments.spec)
     require_room(attempt.record.limits, spec.budgets)
-    data = resolve_data(arguments, spec)
+    data = resolve_data(arguments.data, spec, arguments.spec, arguments.out)
     attempt.update(data=str(data.given.absolute()), imported_copy=data.imported_copy and data.imported_copy.name)
 
     from viewrank.custody.registration import EarlierRegistration
     from viewrank.pipeline import run_studies
 
-    with data.traced():
-        run_studies(attempt, data.plain, spec, arguments.registration and EarlierRegistration(arguments.registration))
+    run_studies(attempt, data.plain, spec, arguments.registration and EarlierRegistration(arguments.registration))
     data.require_unchanged()
     return spec
 

@@ -2,8 +2,8 @@
 
 from argparse import Namespace
 
-from viewrank.cli.commands.data import default_survey
 from viewrank.cli.terminal import say, say_json
+from viewrank.data import default_survey
 from viewrank.errors import InputError
 from viewrank.io.files import FolderTaken, whole_folder
 from viewrank.spec import load_spec

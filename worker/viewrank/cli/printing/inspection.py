@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from textwrap import fill
 
-from viewrank.cli.commands.data import Data
 from viewrank.cli.terminal import WIDTH, table
+from viewrank.data import Data
 from viewrank.preflight import Preflight
 from viewrank.spec import Spec
 from viewrank.surveys.screens import Screens

@@ -2,19 +2,16 @@
 
 import subprocess
 import sys
-from argparse import Namespace
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from viewrank.cohort.selection import Selection, select
 from viewrank.errors import INTERNAL_ERROR, BudgetError, InputError, ViewrankError
 from viewrank.io.copies import announce, default_copy, intact_record
-from viewrank.io.files import hash_files, require_unchanged
+from viewrank.io.files import FolderTaken, hash_files, require_unchanged
 from viewrank.io.plain import is_plain
 from viewrank.io.record import Import
-from viewrank.io.tracing import in_original_terms
 from viewrank.progress import log, progress
 from viewrank.spec import Spec
 
@@ -47,30 +44,42 @@ class Data:
         if self.imported:
             require_unchanged(self.imported.record.originals, select(self.given, self.imported.spec).originals())
 
-    @contextmanager
-    def traced(self) -> Iterator[None]:
-        """Within this, an error in an imported copy names the file and line of the original."""
-        try:
-            yield
-        except InputError as error:
-            if self.imported:
-                root = self.given if self.given.is_dir() else self.given.parent
-                error.args = (in_original_terms(str(error), self.imported.record, self.imported.folder, root),)
-            raise
 
-
-def resolve_data(arguments: Namespace, spec: Spec) -> Data:
+def resolve_data(data: str | None, spec: Spec, spec_path: Path | None, out: Path) -> Data:
     """Only when DATA is not given at all is the simulated survey used."""
-    if arguments.data is None:
-        return Data(_simulated_survey(arguments.out, spec))
-    if not arguments.data:
+    if data is None:
+        return Data(_simulated_survey(out, spec))
+    if not data:
         raise InputError("DATA is an empty path. Give a folder, or leave DATA out to use the simulated survey.")
-    given = Path(arguments.data)
+    given = Path(data)
     selection = select(given, spec)
     if is_plain(selection):
         selection.notice_unread()
         return Data(given)
-    return Data(given, _imported(selection, arguments, spec))
+    return Data(given, _imported(selection, given, spec, spec_path, out))
+
+
+def import_data(data: str, spec: Spec, out: Path, folder: Path | None = None) -> Imported | None:
+    """Without `folder`, it does just what a run would: nothing for plain files, and nothing twice."""
+    if not data:
+        raise InputError("SRC is an empty path. Give a folder of catalogues or, with a table's spec, the table.")
+    selection = select(Path(data), spec)
+    if not selection.parts or (not folder and is_plain(selection)):
+        selection.notice_unread()
+        return None
+
+    from viewrank.io.importer import import_files
+
+    originals, record = hash_files(selection.originals()), None
+    if folder:
+        record = import_files(selection, originals, folder)
+    else:
+        folder = default_copy(out, selection, originals)
+        with suppress(FolderTaken):  # by an earlier import of the same originals, or by one that won a race
+            record = import_files(selection, originals, folder)
+    record = record or intact_record(folder, originals)
+    announce(selection, record)
+    return Imported(folder, record, spec)
 
 
 def default_survey(out: Path) -> Path:
@@ -87,14 +96,14 @@ def _simulated_survey(out: Path, spec: Spec) -> Path:
     return folder
 
 
-def _imported(selection: Selection, arguments: Namespace, spec: Spec) -> Imported:
+def _imported(selection: Selection, data: Path, spec: Spec, spec_path: Path | None, out: Path) -> Imported:
     originals = hash_files(selection.originals())
-    folder = default_copy(arguments.out, selection, originals)
+    folder = default_copy(out, selection, originals)
     if not folder.exists():
-        own_spec = [f"--spec={arguments.spec}"] if arguments.spec else []
-        _in_own_process("import", f"--out={arguments.out}", *own_spec, "--", str(arguments.data))
+        own_spec = [f"--spec={spec_path}"] if spec_path else []
+        _in_own_process("import", f"--out={out}", *own_spec, "--", str(data))
         if not folder.exists():  # it was made under another name
-            require_unchanged(originals, select(Path(arguments.data), spec).originals())
+            require_unchanged(originals, select(data, spec).originals())
     record = intact_record(folder, originals)
     announce(selection, record)
     log.info(f"reading {', '.join(_sizes(record))} from the imported copy in {folder}")
