@@ -1,5 +1,6 @@
 """The report's figures, each as SVG for the page and as PDF. One with nothing to show is left out."""
 
+from viewrank.report.figures import ablation, comparison, sky
 from viewrank.report.figures.canvas import Drawing, finish, house_style
 from viewrank.report.results import Results
 from viewrank.report.standing import Standing
