@@ -12,9 +12,6 @@ SELF_CHECKS = [
     ("study/controls.py", "bool(check())", "True"),
     ("study/ablation.py", "not largest <= tolerance", "False"),
 ]
-    ("study/controls.py", "bool(check())", "True"),
-    ("study/ablation.py", "not largest <= tolerance", "False"),
-]
 
 
 @pytest.fixture(scope="module")

@@ -9,6 +9,7 @@ from importlib import import_module
 from importlib.machinery import ModuleSpec
 from typing import TYPE_CHECKING, NoReturn, cast
 
+from viewrank.cli import terminal
 from viewrank.cli.arguments import parse_arguments
 from viewrank.errors import INTERNAL_ERROR, Stopped, ViewrankError, outcome
 
@@ -21,6 +22,11 @@ def main() -> NoReturn:
     try:
         arguments = parse_arguments(sys.argv[1:])
         _prepare_process()
+        if pipe := os.environ.pop("VIEWRANK_PARENT_PIPE", None):
+            arguments.json = True
+            terminal.report_to_parent(int(pipe))
+        else:
+            terminal.show_log()
         import_module(f"viewrank.cli.commands.{arguments.module}").main(arguments)
         sys.stdout.flush()
     except (Exception, Stopped) as error:
@@ -30,7 +36,6 @@ def main() -> NoReturn:
 
 
 def _prepare_process() -> None:
-    from viewrank.cli.terminal import show_log
     from viewrank.custody.limits import use_one_cpu
 
     def stop(number: int, _frame: object) -> None:
@@ -47,7 +52,6 @@ def _prepare_process() -> None:
     sys.meta_path.insert(0, _LeanArrow())
     bytes(30 * 2**20)  # freeing one large block, never touched, makes glibc reuse smaller ones and not remap each
     gc.set_threshold(50_000)  # at the default of 700, the collector walks SciPy over and over as it loads
-    show_log()
 
 
 class _LeanArrow:
@@ -68,12 +72,10 @@ class _LeanArrow:
 
 
 def _report(error: BaseException) -> int:
-    from viewrank.cli.terminal import complain
-
     code, reason = outcome(error)
     if code == INTERNAL_ERROR and not isinstance(error, ViewrankError):
         traceback.print_exception(error)
-    complain(f"viewrank: {reason}", *getattr(error, "__notes__", []))
+    terminal.complain(code, reason, getattr(error, "__notes__", []))
     return code
 
 

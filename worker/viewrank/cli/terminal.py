@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 
 import msgspec
 
+from viewrank.child import Parent
 from viewrank.errors import printable
 from viewrank.progress import PROGRESS, log
 
@@ -43,12 +44,26 @@ def say(*lines: str) -> None:
     print(printable("\n".join(lines)))
 
 
+def report_to_parent(pipe: int) -> None:
+    log.setLevel(PROGRESS)
+    log.addHandler(Parent(pipe))
+
+
+def _parent() -> Parent | None:
+    return next((handler for handler in log.handlers if isinstance(handler, Parent)), None)
+
+
 def say_json(record: object) -> None:
+    if parent := _parent():
+        return parent.done(record)
     _clear_progress()
     print(json.dumps(msgspec.to_builtins(record), indent=2))
 
 
-def complain(*lines: str) -> None:
+def complain(code: int, reason: str, notes: list[str]) -> None:
+    if parent := _parent():
+        return parent.failed(code, reason, notes)
+    lines = [f"viewrank: {reason}", *notes]
     _clear_progress()
     print(printable("\n".join(lines)), file=sys.stderr, flush=True)
 

@@ -16,7 +16,9 @@ from viewrank.spec.protocol import Gates, Protocol, Seeds, SplitRule
 from viewrank.spec.settings import Artifacts, Budgets, Columns, Published, Tolerances
 from viewrank.spec.table_study import protocol_of_table
 
-SHIPPED = Path(__file__).parent.parent / "shared_specs"
+_PACKAGE = Path(__file__).parent.parent
+# A wheel has the specs inside the package; a checkout has them beside `worker/`.
+SHIPPED = (_PACKAGE if (_PACKAGE / "shared_specs").is_dir() else _PACKAGE.parent.parent) / "shared_specs"
 FILES = {
     "protocol": "protocol.toml",
     "published": "published.toml",
