@@ -8,7 +8,8 @@ from msgspec.structs import replace
 
 from viewrank.cohort.inputs import find_inputs
 from viewrank.spec import load_spec
-from viewrank.spec.protocol import Feature, Method, SplitRule, View
+from viewrank.spec.protocol import Method, SplitRule
+from viewrank.spec.table_study import Feature, View
 from viewrank.study.ablation import SavedComparison, ablate
 from viewrank.study.cohort import Cohort, Population
 from viewrank.study.comparison import compare
@@ -105,7 +106,7 @@ class Read:
     def __init__(self, folder):
         survey = Survey(find_inputs(folder, SPEC), SPEC)
         self.population, self.measured, self.labels = survey.population, survey.measure(), survey.labels().tolist()
-        self.screens = self.measured.screens
+        self.screens = self.measured.records["screens"]
 
     def feature(self, name):
         """Each row's value, or the name of the reason that it is missing."""

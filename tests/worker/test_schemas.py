@@ -12,8 +12,7 @@ from viewrank.custody.records import AttemptRecord, Controls, Manifest, Origin, 
 from viewrank.spec import load_spec
 from viewrank.spec.loading import SHIPPED
 from viewrank.study.summaries import AblationSummary, ComparisonSummary
-from viewrank.surveys.published import PublishedComparison
-from viewrank.surveys.screens import Screens
+from viewrank.surveys.records import PublishedComparison, Screens
 
 RECORDS = {
     "attempt": AttemptRecord,

@@ -19,7 +19,7 @@ from viewrank.spec.table_study import table_layout
 from viewrank.study import cost
 from viewrank.study.cohort import Population
 from viewrank.study.strata import view_coverage
-from viewrank.surveys.screens import Screens
+from viewrank.surveys.records import Screens
 
 _BYTES_PER_EXPOSURE = 64  # that a NEOWISE row adds to the peak, if it is near an anchor and passes the screen
 
@@ -79,7 +79,7 @@ def preflight(inputs: Inputs, spec: Spec, out: Path) -> Preflight:
         source=inputs.kind,
         simulated=population.is_simulated(protocol.simulated_prefix),
         files=list(_files(inputs, spec)),
-        screens=measurements.screens,
+        screens=_screens(measurements),
         requested=len(population),
         can_have_label=count(eligible),
         coverage=[
@@ -93,9 +93,13 @@ def preflight(inputs: Inputs, spec: Spec, out: Path) -> Preflight:
     )
 
 
+def _screens(measurements: Measurements) -> Screens | None:
+    return next((record for record in measurements.records.values() if isinstance(record, Screens)), None)
+
+
 def _files(inputs: Inputs, spec: Spec) -> Iterator[FileRead]:
     table = spec.protocol.table
-    layouts = {TABLE: table_layout(spec.protocol, table)} if table else spec.columns.catalogues
+    layouts = {TABLE: table_layout(table)} if table else spec.columns.catalogues
     for name, parts in inputs.parts.items():
         for part in parts:
             renamed = {}
@@ -121,7 +125,8 @@ def _forecasts(measurements: Measurements, references: int, spec: Spec, out: Pat
         rows, count(~np.isnan(measurements.features)), references, protocol
     )
     comparison += sum(ledger.nbytes for ledger in measurements.ledgers.values()) / MIB / 3  # as they compress
-    exposures = measurements.screens.neowise.passed * _BYTES_PER_EXPOSURE / MIB if measurements.screens else 0
+    screens = _screens(measurements)
+    exposures = screens.neowise.passed * _BYTES_PER_EXPOSURE / MIB if screens else 0
     volume = next(folder for folder in (out.absolute(), *out.absolute().parents) if folder.exists())
     predicted = {
         "memory, MiB": (cost.predicted_memory_mib(rows, references, protocol) + exposures, budgets.memory_mib),

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from synthetic import STUDY, TWO_VIEWS, both_studies, cohort_of, random_rows
 from viewrank.errors import ControlError
-from viewrank.spec.protocol import Feature, View
+from viewrank.spec.table_study import Feature, View
 from viewrank.study.ablation import SavedComparison, ablate
 from viewrank.study.comparison import compare, fit_folds
 

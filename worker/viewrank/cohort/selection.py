@@ -49,7 +49,7 @@ def select(data: Path, spec: Spec) -> Selection:
     inputs, table = find_inputs(data, spec), spec.protocol.table
     if table is None:
         return Selection(data, {}, {}, [])
-    layout = replace(table_layout(spec.protocol, table), missing_values=table.missing_values)
+    layout = replace(table_layout(table), missing_values=table.missing_values)
     parts = inputs.parts[TABLE]
     entry = parts[0] if parts[0].parent == inputs.root else parts[0].parent
     return Selection(inputs.root, {TABLE: layout}, {TABLE: parts}, [entry])

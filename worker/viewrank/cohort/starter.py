@@ -2,7 +2,11 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
+from viewrank.errors import InputError
+from viewrank.io.files import write_bytes
+from viewrank.spec import load_spec
 from viewrank.spec.protocol import Protocol
 from viewrank.spec.table_study import TO_DO, label_key
 
@@ -63,6 +67,27 @@ first = ["{to_do}"]
 # comparison = {protocol.seeds.comparison}
 # ablation = {protocol.seeds.ablation}
 """
+
+
+def write_starter_spec(data: Path, spec_path: Path) -> None:
+    if not data.is_file():
+        raise InputError(f"{data}: no such file. Give the table's own path.")
+    if spec_path.exists():
+        raise InputError(f"{spec_path} already exists, and is not overwritten. Name another file with --spec.")
+
+    from viewrank.io.preview import preview_table  # loads Arrow, which a bad path should not wait for
+
+    frozen, preview = load_spec(), preview_table(data)
+    sample = {
+        name.strip(): [
+            text
+            for cell in column.to_pylist()
+            if (text := (cell or "").strip()).lower() not in frozen.columns.null_tokens
+        ]
+        for name, column in zip(preview.column_names, preview.columns, strict=True)
+        if name.strip()
+    }
+    write_bytes(spec_path, starter_spec(data.name, sample, frozen.protocol).encode())
 
 
 def starter_spec(file: str, sample: Mapping[str, Sequence[str]], protocol: Protocol) -> str:

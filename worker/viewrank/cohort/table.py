@@ -4,10 +4,9 @@ import numpy as np
 import pyarrow as pa
 
 from viewrank.arrays import Codes, Floats
-from viewrank.cohort.identity import identified_rows, order_of_ids, refuse_repeats
 from viewrank.cohort.inputs import TABLE, Inputs
 from viewrank.cohort.sky import rotate
-from viewrank.cohort.source import Measurements, transformed
+from viewrank.cohort.source import Measurements, identified_rows, order_of_ids, refuse_repeats, transformed
 from viewrank.errors import InputError
 from viewrank.io.cells import Gathered, Rows
 from viewrank.io.reader import Catalogue
@@ -24,7 +23,7 @@ class SingleTable:
     def __init__(self, inputs: Inputs, spec: Spec) -> None:
         assert spec.protocol.table is not None
         self._protocol, self._table = protocol, table = spec.protocol, spec.protocol.table
-        self._file = Catalogue(inputs.parts[TABLE], table_layout(protocol, table), spec.columns)
+        self._file = Catalogue(inputs.parts[TABLE], table_layout(table), spec.columns)
         batches = self._requested_rows()
         in_file = Gathered(batches)
         ids = pa.array(in_file.text(table.id), pa.string())

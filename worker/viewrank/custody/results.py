@@ -42,8 +42,8 @@ def save_cohort(folder: Path, cohort: Cohort, measurements: Measurements, protoc
     write_table(folder / "positions.parquet", ids | sky | {"can_have_label": population.can_have_label})
     for name, ledger in measurements.ledgers.items():
         write_table(folder / "ledgers" / f"{name}.parquet", dict(zip(ledger.column_names, ledger.columns, strict=True)))
-    if measurements.screens:
-        write_json(folder / "ledgers" / "screens.json", measurements.screens)
+    for name, record in measurements.records.items():
+        write_json(folder / "ledgers" / f"{name}.json", record)
 
 
 def save_comparison(folder: Path, population: Population, comparison: Comparison) -> None:

@@ -9,8 +9,7 @@ from viewrank.report.results import Results
 from viewrank.report.table import MEASURED, SIGNED, Row, Table, in_words, show
 from viewrank.spec.protocol import Method, Protocol
 from viewrank.study.summaries import Census, ComparisonSummary, Stratum
-from viewrank.surveys.published import PublishedComparison
-from viewrank.surveys.screens import Screens
+from viewrank.surveys.records import PublishedComparison, Screens
 
 _UPPER_LIMITS = ("unscored_labelled", "invalid_populated_folds")
 

@@ -19,7 +19,7 @@ from viewrank.report.results import Results, Unreadable, load_results
 from viewrank.report.review_lists import review_lists
 from viewrank.report.standing import Standing
 from viewrank.report.table import Table, in_words, show
-from viewrank.surveys.published import PublishedComparison
+from viewrank.surveys.records import PublishedComparison
 
 
 def build_report(standing: Standing, card_ids: Sequence[str]) -> tuple[Standing, Files]:

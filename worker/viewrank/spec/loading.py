@@ -12,9 +12,9 @@ import msgspec
 from msgspec.structs import replace
 
 from viewrank.errors import InputError, suggestion
+from viewrank.spec.own_study import protocol_of_table
 from viewrank.spec.protocol import Gates, Protocol, Seeds, SplitRule
 from viewrank.spec.settings import Artifacts, Budgets, Columns, Published, Tolerances
-from viewrank.spec.table_study import protocol_of_table
 
 _PACKAGE = Path(__file__).parent.parent
 # A wheel has the specs inside the package; a checkout has them beside `worker/`.

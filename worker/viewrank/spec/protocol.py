@@ -1,4 +1,4 @@
-"""The shape of `protocol.toml`, and of the `[table]` section of a user's spec."""
+"""The shape of `protocol.toml`."""
 
 from collections.abc import Sequence
 from fractions import Fraction
@@ -8,15 +8,12 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from viewrank.records import Section
+from viewrank.spec.table_study import Feature, Name, TableStudy, Text, View
 
-Name = Annotated[str, Meta(pattern=r"^(?!all_)[a-z][a-z0-9_]*\Z")]
-Text = Annotated[str, Meta(min_length=1)]
 Count = Annotated[int, Meta(ge=1)]
 Rank = Annotated[int, Meta(ge=1, le=200)]
 Seed = Annotated[int, Meta(ge=0)]
 Ridge = Annotated[float, Meta(gt=0, le=1e300)]
-LabelValues = Annotated[tuple[bool | float | str, ...], Meta(min_length=1)]
-Transform = Literal["none", "log10", "ln", "asinh"]
 StudyName = Literal["comparison", "ablation"]
 Role = Literal["candidate", "baseline", "diagnostic", "contrast", "more_capacity", "less_capacity"]
 
@@ -38,17 +35,6 @@ class Reasons(Section, frozen=True):
     failed_quality: int
     ambiguous: int
     unrecorded: int
-
-
-class Feature(Section, frozen=True):
-    name: str
-    rule: str
-    of: tuple[str, ...]
-
-
-class View(Section, frozen=True):
-    name: str
-    features: tuple[Feature, ...]
 
 
 class Sky(Section, frozen=True):
@@ -205,39 +191,6 @@ class PublishedPopulation(Section, frozen=True):
     requested: int
     positive: int
     negative: int
-
-
-class TableLabel(Section, frozen=True):
-    column: Text
-    positive: LabelValues
-    negative: LabelValues
-    role: Text
-
-
-class TableFeature(Section, frozen=True):
-    column: Text
-    transform: Transform = "none"
-
-
-class TableStudy(Section, frozen=True):
-    id: Text
-    label: TableLabel
-    views: Annotated[dict[Name, Annotated[tuple[Text | TableFeature, ...], Meta(min_length=1)]], Meta(min_length=1)]
-    longitude: Text | None = None
-    latitude: Text | None = None
-    ra: Text | None = None
-    dec: Text | None = None
-    bypass: tuple[Text, ...] = ()
-    groups: tuple[Text, ...] = ()
-    forbidden: tuple[Text, ...] = ()
-    missing_values: tuple[float, ...] = (-999.0,)
-    file: Text | None = None
-
-    @property
-    def coordinates(self) -> dict[str, str]:
-        """The columns that give coordinates, by the name that a population knows them by."""
-        named = {"glon": self.longitude, "glat": self.latitude, "ra": self.ra, "dec": self.dec}
-        return {axis: column for axis, column in named.items() if column}
 
 
 class Protocol(Section, frozen=True):

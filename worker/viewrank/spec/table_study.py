@@ -1,53 +1,80 @@
-"""What follows from a `[table]` section: its views, its methods and the columns to read (S5, S6)."""
+"""The `[table]` section of a user's spec: its shape, its views and the columns to read (S5)."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from collections.abc import Sequence
+from typing import Annotated, Literal
 
-from msgspec.structs import replace
+from msgspec import Meta
 
 from viewrank.errors import InputError, suggestion
 from viewrank.io.layout import Column, Layout
-from viewrank.spec.protocol import Feature, Method, Protocol, TableFeature, TableLabel, TableStudy, View
+from viewrank.records import Section
 
 TO_DO = "FILL IN"  # where a starter spec leaves a choice to the user
-QUESTION = (
-    "Does a label-free shared representation recover more positives than both tabular baselines "
-    "at the same review cost?"
-)
+
+Name = Annotated[str, Meta(pattern=r"^(?!all_)[a-z][a-z0-9_]*\Z")]
+Text = Annotated[str, Meta(min_length=1)]
+LabelValues = Annotated[tuple[bool | float | str, ...], Meta(min_length=1)]
+Transform = Literal["none", "log10", "ln", "asinh"]
 
 
-def protocol_of_table(
-    frozen: Protocol, table: TableStudy, changes: dict[str, Any], null_tokens: Sequence[str]
-) -> Protocol:
+class Feature(Section, frozen=True):
+    name: str
+    rule: str
+    of: tuple[str, ...]
+
+
+class View(Section, frozen=True):
+    name: str
+    features: tuple[Feature, ...]
+
+
+class TableLabel(Section, frozen=True):
+    column: Text
+    positive: LabelValues
+    negative: LabelValues
+    role: Text
+
+
+class TableFeature(Section, frozen=True):
+    column: Text
+    transform: Transform = "none"
+
+
+class TableStudy(Section, frozen=True):
+    id: Text
+    label: TableLabel
+    views: Annotated[dict[Name, Annotated[tuple[Text | TableFeature, ...], Meta(min_length=1)]], Meta(min_length=1)]
+    longitude: Text | None = None
+    latitude: Text | None = None
+    ra: Text | None = None
+    dec: Text | None = None
+    bypass: tuple[Text, ...] = ()
+    groups: tuple[Text, ...] = ()
+    forbidden: tuple[Text, ...] = ()
+    missing_values: tuple[float, ...] = (-999.0,)
+    file: Text | None = None
+
+    @property
+    def coordinates(self) -> dict[str, str]:
+        """The columns that give coordinates, by the name that a population knows them by."""
+        named = {"glon": self.longitude, "glat": self.latitude, "ra": self.ra, "dec": self.dec}
+        return {axis: column for axis, column in named.items() if column}
+
+
+def checked_views(table: TableStudy, null_tokens: Sequence[str]) -> tuple[View, ...]:
     views = tuple(View(name, tuple(map(_feature, listed))) for name, listed in table.views.items())
-    if TO_DO in str(changes["table"]):
+    if TO_DO in str(table):
         raise InputError(f'[table] still says "{TO_DO}". Replace each with your own choice.')
     _check_coordinates(table)
     _check_label(table.label, null_tokens)
     _check_features(table, views)
-    wanted = {column.lower() for column in table.bypass}
-    bypass = tuple(feature.name for view in views for feature in view.features if feature.name.lower() in wanted)
-    protocol = replace(
-        frozen,
-        views=views,
-        bypass=bypass,
-        stratify_by=bypass,
-        label_role=table.label.role,
-        question=changes.get("question", QUESTION),
-        caveats=tuple(caveat for caveat in frozen.caveats if not caveat.catalogues_only),
-    )
-    listed = "methods" in changes.get("ablation", {})
-    return replace(
-        protocol,
-        comparison=replace(frozen.comparison, methods=tuple(_comparison_methods(protocol))),
-        ablation=frozen.ablation if listed else replace(frozen.ablation, methods=tuple(_ablation_methods(protocol))),
-    )
+    return views
 
 
-def table_layout(protocol: Protocol, table: TableStudy) -> Layout:
+def table_layout(table: TableStudy) -> Layout:
     """Every column that the spec names, forbidden ones too: a misspelt one would forbid nothing."""
     columns = {name: Column(kind="text") for name in (table.id, table.label.column, *table.groups, *table.forbidden)}
-    columns |= {name: Column() for name in protocol.feature_names}
+    columns |= {_feature(listed).name: Column() for view in table.views.values() for listed in view}
     columns |= {name: Column(unit="deg") for name in table.coordinates.values()}
     return Layout(columns, remedy="Correct the name in the spec.", by_user=True)
 
@@ -107,37 +134,3 @@ def _check_features(table: TableStudy, views: Sequence[View]) -> None:
     for column in table.bypass:
         if column.lower() not in view_of:
             raise InputError(f"bypass column `{column}` is in no view{suggestion(column, view_of)}. Add it to one.")
-
-
-def _comparison_methods(protocol: Protocol) -> Iterator[Method]:
-    first = protocol.views[0].name
-    for method in protocol.comparison.methods:
-        if method.role != "diagnostic":
-            yield method
-        elif len(protocol.views) > 1:
-            yield replace(method, name=f"{first}_embedding", latent=(first,), masks=(first,))
-
-
-def _ablation_methods(protocol: Protocol) -> Iterator[Method]:
-    frozen = {method.name: method for method in protocol.ablation.methods}
-    views, rank = [view.name for view in protocol.views], protocol.embedding.rank
-
-    def raw(name: str, selectors: Iterable[str]) -> Method:
-        kept = tuple(selectors)
-        return Method(name, values=kept, masks=kept)
-
-    if protocol.bypass:
-        yield raw("bypass_only", ["bypass"])
-    yield frozen["availability"]
-    if len(views) > 1:
-        yield from (raw(f"only_{view}", [view]) for view in views)
-    if len(views) > 2:  # with two, leaving one out is keeping the other
-        yield from (raw(f"no_{view}", (other for other in views if other != view)) for view in views)
-    yield frozen["latent_only"]
-    if protocol.bypass:
-        yield frozen["embedding_no_masks"]
-    if (lower := max(1, rank // 3)) < rank:
-        yield replace(frozen["rank2"], name=f"rank{lower}", rank=lower)
-    yield replace(frozen["rank12"], name=f"rank{2 * rank}", rank=2 * rank)
-    yield frozen["ridge01"]
-    yield frozen["ridge10"]

@@ -11,7 +11,8 @@ from viewrank.arrays import Codes, Floats
 from viewrank.custody.records import Control, Controls
 from viewrank.records import FORMAT_VERSION
 from viewrank.spec import Spec
-from viewrank.spec.protocol import Feature, Method, ReviewRule, SplitRule, View
+from viewrank.spec.protocol import Method, ReviewRule, SplitRule
+from viewrank.spec.table_study import Feature, View
 from viewrank.study.cohort import NEGATIVE, POSITIVE, UNKNOWN, Cohort, Population
 from viewrank.study.completion import complete
 from viewrank.study.folds import Fold

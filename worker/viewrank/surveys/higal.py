@@ -6,12 +6,12 @@ import numpy as np
 import pyarrow as pa
 
 from viewrank.arrays import Flags, Floats, Ints, count
-from viewrank.cohort.identity import identified_rows, order_of_ids, refuse_repeats
+from viewrank.cohort.source import identified_rows, order_of_ids, refuse_repeats
 from viewrank.errors import InputError
 from viewrank.io.cells import Gathered
 from viewrank.io.reader import Catalogue
 from viewrank.spec.protocol import ParentRule
-from viewrank.surveys.screens import HigalScreen
+from viewrank.surveys.records import HigalScreen
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""NEOWISE: streams the exposures, and keeps the good, distinct ones near an anchor (A4, A5)."""
+"""NEOWISE: from the exposures near an anchor to visits, and from visits to four statistics (A4 to A6, A9)."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -13,9 +13,8 @@ from viewrank.errors import InputError
 from viewrank.io.cells import Rows
 from viewrank.io.reader import Catalogue
 from viewrank.progress import progress
-from viewrank.spec.protocol import Protocol
-from viewrank.surveys.anchors import AnchorPositions
-from viewrank.surveys.wise_flags import WiseFlags
+from viewrank.spec.protocol import Protocol, TemporalRule
+from viewrank.surveys.allwise import AnchorPositions, WiseFlags
 
 _IDENTITY = ("mjd", "ra", "dec", "w2mpro", "w2sigmpro")
 _TESTS = ("mjd", "w2mpro", "w2sigmpro", "w2snr", "qual_frame", "nb", "cc_flags")
@@ -108,3 +107,79 @@ def _distinct_in_time_order(anchor: Ints, table: Floats, spellings: pa.ChunkedAr
     order[slots] = suspects[settled]
     repeats = (np.diff(text[settled]) == 0) & (np.diff(anchor[order[slots]]) == 0)
     return np.delete(order, slots[1:][repeats])
+
+
+@dataclass(frozen=True)
+class Visits:
+    """By anchor position and then time."""
+
+    anchor: Ints
+    rows: Ints
+    mjd: Floats
+    magnitude: Floats
+    variance: Floats
+    supported: Flags
+
+
+@dataclass(frozen=True)
+class LightCurves:
+    """One entry for each anchor position, but for `visits`."""
+
+    visits: Visits
+    near: Ints
+    retained: Ints
+    span_days: Floats
+    supported_visits: Ints
+    supported: Flags
+    statistics: dict[str, Floats]  # NaN where the curve is not supported
+
+
+def light_curves(exposures: Exposures, rule: TemporalRule) -> LightCurves:
+    anchors = len(exposures.near)
+    with np.errstate(all="ignore"):  # an absurd error overflows its weight, and that feature is then missing
+        visits = _visits(exposures, rule)
+        span = _range(exposures.anchor, exposures.mjd, anchors)
+        supported_visits = np.bincount(visits.anchor[visits.supported], minlength=anchors)
+        supported = (supported_visits >= rule.min_visits) & (span >= rule.min_span_days)
+        statistics = _statistics(visits, visits.supported & supported[visits.anchor], anchors, rule)
+    retained = np.bincount(exposures.anchor, minlength=anchors)
+    return LightCurves(visits, exposures.near, retained, span, supported_visits, supported, statistics)
+
+
+def _visits(exposures: Exposures, rule: TemporalRule) -> Visits:
+    new_anchor = np.diff(exposures.anchor, prepend=-1) != 0
+    starts = np.flatnonzero(new_anchor | (np.diff(exposures.mjd, prepend=0.0) > rule.visit_gap_days))
+    rows, weight = np.diff(starts, append=len(exposures.mjd)), exposures.error**-2
+    total = np.add.reduceat(weight, starts)
+    return Visits(
+        anchor=exposures.anchor[starts],
+        rows=rows,
+        mjd=np.add.reduceat(weight * exposures.mjd, starts) / total,
+        magnitude=np.add.reduceat(weight * exposures.magnitude, starts) / total,
+        variance=1 / total + rule.error_floor_mag**2,
+        supported=rows >= rule.min_visit_rows,
+    )
+
+
+def _statistics(visits: Visits, used: Flags, anchors: int, rule: TemporalRule) -> dict[str, Floats]:
+    anchor, weight, magnitude = visits.anchor[used], 1 / visits.variance[used], visits.magnitude[used]
+
+    def weighted_sum(values: Floats | float) -> Floats:
+        return np.bincount(anchor, weight * values, minlength=anchors).astype(float)
+
+    mean = weighted_sum(magnitude) / weighted_sum(1.0)
+    residual = magnitude - mean[anchor]
+    time = visits.mjd[used] - (weighted_sum(visits.mjd[used]) / weighted_sum(1.0))[anchor]
+    freedom = np.where(np.isnan(mean), np.nan, np.bincount(anchor, minlength=anchors) - 1)
+    return {
+        "mean": mean,
+        "scatter": np.log1p(weighted_sum(residual**2) / freedom),
+        "range": _range(anchor, magnitude, anchors),
+        "slope": weighted_sum(time * residual) / weighted_sum(time**2) * rule.days_per_year,
+    }
+
+
+def _range(anchor: Ints, values: Floats, anchors: int) -> Floats:
+    starts, ranges = np.flatnonzero(np.diff(anchor, prepend=-1)), np.full(anchors, np.nan)
+    ranges[anchor[starts]] = np.maximum.reduceat(values, starts) - np.minimum.reduceat(values, starts)
+    return ranges

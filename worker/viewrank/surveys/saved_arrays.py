@@ -18,7 +18,7 @@ from viewrank.records import FORMAT_VERSION
 from viewrank.spec import Spec
 from viewrank.study.cohort import NEGATIVE, POSITIVE, UNKNOWN, Population, Splits
 from viewrank.study.splits import in_buffer, on_circle, tile_of
-from viewrank.surveys.published import BufferRule, PredictionDifference, PublishedComparison
+from viewrank.surveys.records import BufferRule, PredictionDifference, PublishedComparison
 
 
 class SavedArrays:

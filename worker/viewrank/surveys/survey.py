@@ -1,6 +1,14 @@
-"""The four catalogues as a source: positions first, then measurements, and the labels last and apart."""
+"""The four catalogues as a source: positions first, then measurements and ledgers (A11), and the labels apart."""
 
-from viewrank.arrays import Codes, count
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from viewrank.arrays import Codes, Floats, Ints, count
 from viewrank.cohort.inputs import Inputs
 from viewrank.cohort.source import Measured, Measurements, transformed
 from viewrank.errors import InputError
@@ -9,16 +17,15 @@ from viewrank.io.reader import Catalogue, read_header
 from viewrank.progress import log
 from viewrank.records import FORMAT_VERSION
 from viewrank.spec import Spec
-from viewrank.spec.protocol import Feature
+from viewrank.spec.protocol import Protocol
+from viewrank.spec.table_study import Feature
 from viewrank.study.cohort import Population
 from viewrank.study.splits import make_splits, on_circle
-from viewrank.surveys import ledgers
-from viewrank.surveys.anchors import Anchors, anchor_positions, find_candidates
-from viewrank.surveys.higal import read_clumps
-from viewrank.surveys.light_curves import LightCurves, light_curves
-from viewrank.surveys.molecular import GasLines, find_edges, read_labels
-from viewrank.surveys.neowise import Exposures, read_exposures
-from viewrank.surveys.screens import VIZIER_DEFAULT_ROWS, NeowiseScreen, Screens
+from viewrank.surveys.allwise import AnchorPositions, Anchors, Candidates, anchor_positions, find_candidates
+from viewrank.surveys.higal import Clumps, read_clumps
+from viewrank.surveys.malt90 import GasLines, MolecularEdges, find_edges, read_labels
+from viewrank.surveys.neowise import Exposures, LightCurves, Visits, light_curves, read_exposures
+from viewrank.surveys.records import VIZIER_DEFAULT_ROWS, NeowiseScreen, Screens
 
 
 class Survey:
@@ -57,12 +64,12 @@ class Survey:
         _notice_losses(screens)
         anchor_rows = self._candidates.numbered[anchors.chosen]
         tables = {
-            "parents": ledgers.parents_ledger(clumps, self._edges, anchor_rows, self._positions, curves),
-            "molecular_edges": ledgers.edges_ledger(clumps, self._edges, protocol),
-            "anchors": ledgers.anchors_ledger(clumps, self._candidates, anchors),
-            "visits": ledgers.visits_ledger(clumps, self._positions, curves.visits),
+            "parents": _parents_ledger(clumps, self._edges, anchor_rows, self._positions, curves),
+            "molecular_edges": _edges_ledger(clumps, self._edges, protocol),
+            "anchors": _anchors_ledger(clumps, self._candidates, anchors),
+            "visits": _visits_ledger(clumps, self._positions, curves.visits),
         }
-        return Measurements.of(list(features.values()), tables, screens)
+        return replace(Measurements.of(list(features.values())), ledgers=tables, records={"screens": screens})
 
     def labels(self) -> Codes:
         return read_labels(self._files["malt90"], self._edges, self._protocol)
@@ -127,3 +134,79 @@ def _notice_losses(screens: Screens) -> None:
         log.warning("neowise is not used, since without AllWISE no clump has an anchor.")
     elif screens.neowise.near_anchor and not screens.neowise.passed:
         log.warning(f"neowise: no row near an anchor passes the screen. Failures: {screens.neowise.failed}")
+
+
+def _parents_ledger(
+    clumps: Clumps, edges: MolecularEdges, anchor_rows: Ints, positions: AnchorPositions, curves: LightCurves
+) -> pa.Table:
+    def per_parent(values: Ints | Floats, elsewhere: float = 0) -> NDArray[Any]:
+        column = np.full(len(clumps.parents), elsewhere, values.dtype)
+        column[positions.parents] = values
+        return column
+
+    allwise_row = per_parent(anchor_rows)
+    span = per_parent(curves.span_days[positions.position], np.nan)
+    return pa.table(
+        {
+            "designation": clumps.names.take(clumps.parents),
+            "higal_row": clumps.numbered[clumps.parents],
+            "molecular_edges": edges.per_parent,
+            "malt90_row": pa.array(edges.record_of + 1, mask=~edges.unambiguous),
+            "allwise_row": pa.array(allwise_row, mask=allwise_row == 0),
+            "neowise_rows": per_parent(curves.near[positions.position]),
+            "neowise_retained": per_parent(curves.retained[positions.position]),
+            "supported_visits": per_parent(curves.supported_visits[positions.position]),
+            "span_days": pa.array(span, mask=np.isnan(span)),
+        }
+    )
+
+
+def _edges_ledger(clumps: Clumps, edges: MolecularEdges, protocol: Protocol) -> pa.Table:
+    pairs = edges.pairs
+    inner_radius = protocol.catalogues.molecular.inner_radius_arcsec + protocol.sky.slack_arcsec
+    table = pa.table(
+        {
+            "designation": clumps.names.take(pairs.point),
+            "higal_row": clumps.numbered[pairs.point],
+            "is_parent": edges.parent >= 0,
+            "malt90_row": pairs.target + 1,
+            "malt90_id": edges.ids.take(pairs.target),
+            "malt90_name": edges.names.take(pairs.target),
+            "separation_arcsec": pairs.separation,
+            "within_inner_radius": pairs.separation <= inner_radius,
+        }
+    )
+    return table.take(pc.sort_indices(table, [("designation", "ascending"), ("malt90_row", "ascending")]))
+
+
+def _anchors_ledger(clumps: Clumps, candidates: Candidates, anchors: Anchors) -> pa.Table:
+    return pa.table(
+        {
+            "designation": clumps.names.take(clumps.parents[candidates.parent]),
+            "allwise_row": candidates.numbered,
+            "allwise_id": pa.array(anchors.names, pa.string()),
+            "ra": candidates.ra,
+            "dec": candidates.dec,
+            "separation_arcsec": candidates.separation,
+            "chosen": np.isin(np.arange(len(candidates.parent)), anchors.chosen),
+        }
+    )
+
+
+def _visits_ledger(clumps: Clumps, positions: AnchorPositions, visits: Visits) -> pa.Table:
+    """Parents that share an anchor each list its visits."""
+    first, after = (np.searchsorted(visits.anchor, positions.position + step) for step in (0, 1))
+    counts = after - first
+    ordinal = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
+    at = np.repeat(first, counts) + ordinal
+    return pa.table(
+        {
+            "designation": clumps.names.take(clumps.parents[np.repeat(positions.parents, counts)]),
+            "visit": ordinal,
+            "rows": visits.rows[at],
+            "mjd": visits.mjd[at],
+            "magnitude": visits.magnitude[at],
+            "variance": visits.variance[at],
+            "supported": visits.supported[at],
+        }
+    )

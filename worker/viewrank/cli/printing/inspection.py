@@ -7,7 +7,7 @@ from viewrank.cli.terminal import WIDTH, table
 from viewrank.data import Data
 from viewrank.preflight import Preflight
 from viewrank.spec import Spec
-from viewrank.surveys.screens import Screens
+from viewrank.surveys.records import Screens
 
 
 def inspection_text(found: Preflight, data: Data, spec: Spec) -> str:

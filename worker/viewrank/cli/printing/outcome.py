@@ -11,7 +11,7 @@ from viewrank.report.plain_words import VERDICTS, verdict_sentences
 from viewrank.spec import Spec
 from viewrank.spec.settings import Published
 from viewrank.study.summaries import AblationSummary, ComparisonSummary
-from viewrank.surveys.published import PublishedComparison
+from viewrank.surveys.records import PublishedComparison
 
 
 def outcome_json(attempt: Path) -> dict[str, object]:

@@ -10,7 +10,7 @@ from viewrank.io.tap.faults import Retries
 from viewrank.io.tap.reply import Reply
 from viewrank.io.tap.service import Service
 from viewrank.surveys.download.selections import WholeTable
-from viewrank.surveys.screens import VIZIER_DEFAULT_ROWS
+from viewrank.surveys.records import VIZIER_DEFAULT_ROWS
 
 _CATALOGUE = "J/other/PASA/33.30"
 _REMEDY = "Name the right table with --malt90-table."

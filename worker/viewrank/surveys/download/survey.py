@@ -11,7 +11,7 @@ from viewrank.io.tap.faults import Retries
 from viewrank.io.tap.service import Service
 from viewrank.progress import log
 from viewrank.spec import Spec
-from viewrank.surveys.anchors import anchor_positions, find_candidates
+from viewrank.surveys.allwise import anchor_positions, find_candidates
 from viewrank.surveys.download.folder import Folder, open_folder, require_same
 from viewrank.surveys.download.malt90 import find_malt90
 from viewrank.surveys.download.pieces import pieces

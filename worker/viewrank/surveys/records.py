@@ -1,7 +1,10 @@
-"""How many rows of each catalogue were lost, and where (A12)."""
+"""The records of a survey's run: the rows that each catalogue lost (A12), and how saved arrays compare (P4)."""
+
+from typing import Literal
 
 from viewrank.records import Record, Version
 
+BufferRule = Literal["circle", "published"]
 VIZIER_DEFAULT_ROWS = 50  # where a download stops unless more rows are asked for
 
 
@@ -47,3 +50,17 @@ class Screens(Record, frozen=True):
     malt90: Malt90Screen
     allwise: AllwiseScreen
     neowise: NeowiseScreen
+
+
+class PredictionDifference(Record, frozen=True):
+    method: str
+    max_difference: float | None
+    tolerance: float
+    within: bool
+
+
+class PublishedComparison(Record, frozen=True):
+    format_version: Version
+    buffer_rule: BufferRule
+    predictions: list[PredictionDifference]
+    is_published_study: bool

@@ -1,5 +1,6 @@
-"""AllWISE: each parent's anchor, and its magnitudes (A3, A8)."""
+"""AllWISE: each parent's anchor, its magnitudes, and WISE's flags (A3, A8)."""
 
+import re
 from dataclasses import dataclass
 from functools import partial
 
@@ -9,12 +10,43 @@ from viewrank.arrays import Flags, Floats, Ints, count
 from viewrank.cohort.sky import SkyIndex, distinct_positions
 from viewrank.cohort.source import Measured
 from viewrank.errors import InputError
+from viewrank.io.cells import Rows
 from viewrank.io.reader import Catalogue
+from viewrank.progress import log
 from viewrank.spec.protocol import Protocol
-from viewrank.surveys.screens import AllwiseScreen
-from viewrank.surveys.wise_flags import WiseFlags
+from viewrank.surveys.records import AllwiseScreen
 
 _POSITION = ("source_ra", "source_dec")
+COLUMN = "cc_flags"
+_ZERO = re.compile(r"0+(\.0*)?")
+
+
+class WiseFlags:
+    """Reads `cc_flags` (a character for each band, `0` if clean) by the batch, then judges the column as a whole."""
+
+    def __init__(self, catalogue: Catalogue) -> None:
+        self._catalogue, self._clean = catalogue, catalogue.conventions.clean_flags
+        self._seen: set[str | None] = set()
+
+    def restored(self, flags: str | None) -> str | None:
+        return self._clean if flags and _ZERO.fullmatch(flags) else flags
+
+    def clean(self, rows: Rows, band: int) -> Flags:
+        distinct, which = rows.categories(COLUMN)
+        self._seen.update(distinct)
+        restored = [self.restored(flags) or "" for flags in distinct]
+        return np.array([len(flags) == len(self._clean) and flags[band] == "0" for flags in restored], bool)[which]
+
+    def finish(self) -> None:
+        if self._seen == {None}:
+            raise InputError(
+                f"{self._catalogue}, column `{COLUMN}`: empty in every matched row, so no band could pass. "
+                "Export the table again, keeping that column as text."
+            )
+        if any(self.restored(flags) != flags for flags in self._seen):
+            log.warning(
+                f"{self._catalogue}: `{COLUMN}` has a plain 0, as spreadsheets write it; read as {self._clean} (clean)."
+            )
 
 
 @dataclass(frozen=True)

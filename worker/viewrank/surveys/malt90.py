@@ -6,17 +6,17 @@ import numpy as np
 import pyarrow as pa
 
 from viewrank.arrays import Codes, Flags, Ints, blocks, count
-from viewrank.cohort.identity import refuse_repeats
 from viewrank.cohort.sky import Pairs, SkyIndex, distinct_positions
-from viewrank.cohort.source import Measured
+from viewrank.cohort.source import Measured, refuse_repeats
 from viewrank.errors import InputError
 from viewrank.io.cells import Gathered
 from viewrank.io.reader import Catalogue
-from viewrank.spec.protocol import Feature, Protocol
+from viewrank.spec.protocol import Protocol
+from viewrank.spec.table_study import Feature
 from viewrank.study.cohort import NEGATIVE, POSITIVE, UNKNOWN
 from viewrank.study.splits import Links
 from viewrank.surveys.higal import Clumps
-from viewrank.surveys.screens import Malt90Screen
+from viewrank.surveys.records import Malt90Screen
 
 
 @dataclass(frozen=True)
