@@ -112,7 +112,7 @@ def test_a_reply_that_never_ends_times_out(tap, fetch, fault):
 
 def test_waits_double_and_honour_retry_after_within_a_bound(tap, fetch, monkeypatch):
     waits = []
-    monkeypatch.setattr("viewrank.io.tap.faults.time.sleep", waits.append)
+    monkeypatch.setattr("viewrank.io.tap.time.sleep", waits.append)
     tap.fail("COUNT", mock_tap.bad_gateway, times=2)
     tap.fail("COUNT", lambda _: Answer(b"Slow down", 429, {"Retry-After": "60"}))
     tap.fail("COUNT", lambda _: Answer(b"Slow down", 503, {"Retry-After": "99999"}), times=2)

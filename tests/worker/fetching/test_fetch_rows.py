@@ -8,10 +8,7 @@ import pytest
 from astropy.table import Table
 
 from viewrank.errors import InputError
-from viewrank.io.tap.faults import Fault
-from viewrank.io.tap.reply import read_reply
-from viewrank.io.tap.service import Service
-from viewrank.surveys.download.record import Options
+from viewrank.io.tap import Fault, Service, read_reply
 
 from .mock_adql import Relation
 from .mock_tap import MALT90, Answer, as_binary, document, status, table_xml
@@ -179,6 +176,5 @@ def test_two_possible_tables_need_the_users_choice(tap, fetch, undisturbed):
 )
 def test_the_mock_rejects_what_the_services_would(tap, tmp_path, service, query, uploads, complaint):
     url = f"{tap.url}/{service}"
-    options = Options(url, url, None, timeout=60, retries=0, retry_wait=1, maxrec=9, allwise_batch=1, neowise_batch=1)
     with pytest.raises(Fault, match=complaint):
-        Service(url, options, tmp_path).ask(query, uploads)
+        Service(url, tmp_path, timeout=60, maxrec=9, retries=0, retry_wait=1).ask(query, uploads)

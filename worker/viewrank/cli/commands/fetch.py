@@ -2,40 +2,25 @@
 
 import shlex
 from argparse import Namespace
-from importlib import import_module
 
 from viewrank.cli.terminal import say, say_json, table
-from viewrank.errors import InputError
-from viewrank.spec import load_spec
-from viewrank.surveys.download.record import RECORD, FetchRecord, Options
+from viewrank.cohort.inputs import FETCH_RECORD
+from viewrank.surveys.download import FetchRecord, Options, fetch
 
 
 def main(arguments: Namespace) -> None:
-    _require_extra()
-
-    from viewrank.surveys.download.survey import fetch_survey
-
     options = Options(**{name: getattr(arguments, name) for name in Options.__struct_fields__})
-    record = fetch_survey(arguments.folder, options, load_spec())
+    record = fetch(arguments.folder, options)
     if arguments.json:
         files = {name: download.file for name, download in record.catalogues.items()}
         rows = {name: download.rows for name, download in record.catalogues.items()}
-        say_json({"folder": str(arguments.folder), "record": RECORD, "rows": rows, "files": files})
+        say_json({"folder": str(arguments.folder), "record": FETCH_RECORD, "rows": rows, "files": files})
     else:
         say(
             _summary(record),
-            f"The queries, dates and hashes are in {arguments.folder / RECORD}",
+            f"The queries, dates and hashes are in {arguments.folder / FETCH_RECORD}",
             f"Run it with: viewrank run {shlex.quote(str(arguments.folder))}",
         )
-
-
-def _require_extra() -> None:
-    try:
-        import_module("pyvo")
-    except ModuleNotFoundError as error:
-        raise InputError(
-            f"fetch needs {error.name}, which is not installed. In the checkout, run: pip install '.[fetch]'"
-        ) from None
 
 
 def _summary(record: FetchRecord) -> str:

@@ -8,17 +8,18 @@ import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import UTC, datetime
 from importlib.metadata import version
 from itertools import takewhile
 from pathlib import Path
 
 from viewrank import __version__
-from viewrank.cohort.inputs import entries, stem_of
+from viewrank.cohort.inputs import FETCH_RECORD, entries, stem_of
 from viewrank.errors import InputError
 from viewrank.io.files import InputFile, hash_files, read_json, write_bytes, write_json
 from viewrank.io.writer import csv_rows
 from viewrank.records import FORMAT_VERSION
-from viewrank.surveys.download.record import RECORD, Download, FetchRecord, Part, Settings, now
+from viewrank.surveys.download import Download, FetchRecord, Part, Settings
 from viewrank.surveys.download.selections import Piece
 
 _LOCK, _UNFINISHED = ".fetch-lock", ".fetch-parts"
@@ -48,7 +49,7 @@ class Folder:
         write_bytes(path, csv_rows(piece.cells))
         counts = piece.rows_received, len(piece.cells)
         download = self.record.catalogues[name]
-        download.parts.append(Part(steps.start, steps.stop, piece.query, maxrec, now(), *counts, _hashed(path)))
+        download.parts.append(Part(steps.start, steps.stop, piece.query, maxrec, _now(), *counts, _hashed(path)))
         download.units |= piece.units
         self.save()
 
@@ -68,14 +69,14 @@ class Folder:
 
     def finish(self) -> None:
         if not self.record.finished:
-            self.record.finished = now()
+            self.record.finished = _now()
             self.save()
         shutil.rmtree(self.unfinished, ignore_errors=True)
 
     def save(self) -> None:
         for download in self.record.catalogues.values():
             download.rows = sum(part.rows_kept for part in download.parts)
-        write_json(self.path / RECORD, self.record)
+        write_json(self.path / FETCH_RECORD, self.record)
 
     def take_stock(self) -> None:
         """Holds the files to the record, before anything is added to them."""
@@ -109,9 +110,9 @@ class Folder:
 @contextmanager
 def open_folder(path: Path, settings: Settings) -> Iterator[Folder]:
     """A new download or an earlier one with the same settings, for this process alone."""
-    if path.exists() and not (path.is_dir() and (not entries(path) or (path / RECORD).exists())):
+    if path.exists() and not (path.is_dir() and (not entries(path) or (path / FETCH_RECORD).exists())):
         raise InputError(f"{path} already exists and is not a download. Name a new folder; nothing is overwritten.")
-    _earlier_record(path / RECORD)  # someone else's fetch.json is refused before the lock file is made
+    _earlier_record(path / FETCH_RECORD)  # someone else's fetch.json is refused before the lock file is made
     path.mkdir(parents=True, exist_ok=True)
     with _locked(path):
         folder = Folder(path, _record_for(path, settings))
@@ -141,11 +142,11 @@ def _locked(path: Path) -> Iterator[None]:
 
 
 def _record_for(path: Path, settings: Settings) -> FetchRecord:
-    earlier = _earlier_record(path / RECORD)
+    earlier = _earlier_record(path / FETCH_RECORD)
     if earlier is None or not any(download.parts for download in earlier.catalogues.values()):
         # With nothing saved there is nothing to mix, so a mistyped address can be corrected.
         software = {"viewrank": __version__} | {name: version(name) for name in ("pyvo", "astropy")}
-        return FetchRecord(FORMAT_VERSION, software, now(), None, settings, {})
+        return FetchRecord(FORMAT_VERSION, software, _now(), None, settings, {})
     for name in Settings.__struct_fields__:
         if name != "vizier_url" or "malt90" in earlier.catalogues:
             require_same(path, name, getattr(earlier.settings, name), getattr(settings, name))
@@ -168,3 +169,7 @@ def _require_unchanged(within: Path, file: InputFile, remedy: str) -> None:
 
 def _hashed(path: Path) -> InputFile:
     return hash_files({path.name: path})[0]
+
+
+def _now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")

@@ -3,7 +3,8 @@
 Ranges never share a row, and each comes back sorted, so a file's bytes do not depend on how it was split.
 """
 
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -14,13 +15,16 @@ from astropy.table import Table
 
 from viewrank.arrays import Flags, Floats, Ints
 from viewrank.cohort.sky import ARCSEC_PER_DEGREE, SkyIndex, separation
-from viewrank.io.tap import adql
-from viewrank.io.tap.faults import Fault, Truncated
-from viewrank.io.tap.reply import Reply
-from viewrank.io.tap.service import Service
+from viewrank.io.tap import Fault, Reply, Retries, Service, TooLarge, Truncated
+from viewrank.progress import log, progress
 from viewrank.spec.protocol import Sky
 
 _MARGIN_ARCSEC = 0.05  # so that the service's rounding at a cone's edge loses nothing
+DEGREES = 360
+UPLOAD = "targets"
+KEY, TARGET_RA, TARGET_DEC = "target_key", "target_ra", "target_dec"
+_DELIMITED = r'"(?:[^"]|"")+"'
+_DELIMITED_TABLE = re.compile(rf"(?:(?:{_DELIMITED}|[A-Za-z]\w*)\.)*{_DELIMITED}")
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,7 @@ class Piece:
 
 
 class Selection(Protocol):
+    service: Service
     table: str
     header: list[str]
     steps: int
@@ -41,27 +46,48 @@ class Selection(Protocol):
     def get(self, start: int, stop: int) -> Piece: ...
 
 
+def pieces(name: str, selection: Selection, start: int) -> Iterator[tuple[range, Piece]]:
+    """Whole answers for consecutive ranges of steps, from `start` to the end."""
+    batch, retries = selection.batch, Retries(name, selection.service)
+    while start < selection.steps:
+        # A service that is out of time may only hang up, so a request that keeps failing shrinks too.
+        size = max(1, min(batch, selection.steps - start) >> max(0, retries.failures - 1))
+        progress(f"{name}: asking for {selection.step_name} {start + 1:,} to {start + size:,} of {selection.steps:,}")
+        try:
+            piece = selection.get(start, start + size)
+        except Fault as fault:
+            if isinstance(fault, TooLarge) and size > 1:
+                batch = size // 2
+                log.warning(f"{name}: {fault}; splitting into requests of {batch:,} {selection.step_name}")
+            else:
+                retries.wait_after(fault)
+        else:
+            yield range(start, start + size), piece
+            start, retries = start + size, Retries(name, selection.service)
+            del piece  # or it would be held while the next one is read
+
+
 class WholeTable:
     """Every row, by degrees of Galactic longitude."""
 
-    steps = batch = adql.DEGREES
+    steps = batch = DEGREES
     step_name = "degrees of longitude"
 
     def __init__(self, service: Service, table: str, columns: Mapping[str, str], longitude: str) -> None:
         """`columns` maps each name in the file to its ADQL, and `longitude` is one of those names."""
         self.table, self.header = table, list(columns)
-        self._service, self._columns, self._longitude = service, columns, longitude
+        self.service, self._columns, self._longitude = service, columns, longitude
 
     def count(self, where: str = "") -> int:
-        cells = self._service.ask(f"SELECT COUNT(*) AS n FROM {self.table}{where}").cells
+        cells = self.service.ask(f"SELECT COUNT(*) AS n FROM {self.table}{where}").cells
         if cells.shape != (1, 1):
             raise Fault("the reply to COUNT(*) is not one number")
         return int(_numbers(cells[0], pa.int64())[0])
 
     def get(self, start: int, stop: int) -> Piece:
-        where = adql.longitude_range(self._columns[self._longitude], start, stop)
+        where = longitude_range(self._columns[self._longitude], start, stop)
         query = f"SELECT {', '.join(self._columns.values())} FROM {self.table}{where}"
-        cells, units = _named(self._service.ask(query), self.header)
+        cells, units = _named(self.service.ask(query), self.header)
         expected = self.count(where)  # a service may apply a row limit of its own, and not say so
         if len(cells) != expected:
             fault = Truncated if len(cells) < expected else Fault
@@ -86,18 +112,18 @@ class Cones:
         batch: int,
     ) -> None:
         self.table, self.header, self.steps, self.batch = table, header, len(centres[0]), batch
-        self._service, (self._ra, self._dec), self._radius = service, centres, radius
+        self.service, (self._ra, self._dec), self._radius = service, centres, radius
         self._index = SkyIndex(*centres, radius, sky)
 
     def get(self, start: int, stop: int) -> Piece:
-        query = adql.cone_join(self.table, self.header, (self._radius + _MARGIN_ARCSEC) / ARCSEC_PER_DEGREE)
+        query = cone_join(self.table, self.header, (self._radius + _MARGIN_ARCSEC) / ARCSEC_PER_DEGREE)
         # The key is an integer because IRSA rejects the unicodeChar that Astropy writes for text.
         targets = Table(
             [np.arange(start, stop, dtype=np.int32), self._ra[start:stop], self._dec[start:stop]],
-            names=[adql.KEY, adql.TARGET_RA, adql.TARGET_DEC],
+            names=[KEY, TARGET_RA, TARGET_DEC],
         )
-        cells, units = _named(self._service.ask(query, {adql.UPLOAD: targets}), [adql.KEY, *self.header])
-        key = _numbers(cells[adql.KEY], pa.int64()).astype(np.int64)
+        cells, units = _named(self.service.ask(query, {UPLOAD: targets}), [KEY, *self.header])
+        key = _numbers(cells[KEY], pa.int64()).astype(np.int64)
         ra, dec = (_numbers(cells[axis], pa.float64()) for axis in ("ra", "dec"))
         if not (((start <= key) & (key < stop)).all() and self._in_cone(key, ra, dec).all()):
             raise Fault("the reply has rows that are not near the positions that were sent")
@@ -143,3 +169,42 @@ def _numbers(column: pa.ChunkedArray, kind: pa.DataType) -> Floats:
 def _sorted(cells: pa.Table, first: Floats | Ints) -> pa.Table:
     keyed = cells.add_column(0, "order", pa.array(first))
     return cells.take(pc.sort_indices(keyed, [(name, "ascending") for name in keyed.column_names]))
+
+
+def quoted(name: str) -> str:
+    """A name that stays a name, whatever it holds.
+
+    >>> print(quoted('a" FROM b --'))
+    "a"" FROM b --"
+    """
+    return '"' + name.replace('"', '""') + '"'
+
+
+def quoted_table(name: str) -> str:
+    """TAP_SCHEMA may list a table with its quotes or without.
+
+    >>> print(quoted_table("II/328/allwise"), quoted_table('"II/328/allwise"'))
+    "II/328/allwise" "II/328/allwise"
+    """
+    return name if _DELIMITED_TABLE.fullmatch(name) else quoted(name)
+
+
+def longitude_range(column: str, start: int, stop: int) -> str:
+    """A WHERE clause. The outer ranges are open and the first takes the nulls, so every row is in exactly one.
+
+    >>> [longitude_range("l", *ends) for ends in [(0, 360), (0, 90), (90, 180), (180, 360)]]
+    ['', ' WHERE l < 90 OR l IS NULL', ' WHERE l >= 90 AND l < 180', ' WHERE l >= 180']
+    """
+    if start == 0:
+        return "" if stop == DEGREES else f" WHERE {column} < {stop} OR {column} IS NULL"
+    return f" WHERE {column} >= {start}" + ("" if stop == DEGREES else f" AND {column} < {stop}")
+
+
+def cone_join(table: str, columns: Iterable[str], radius_deg: float) -> str:
+    """The form of join that IRSA is known to accept."""
+    return (
+        f"SELECT t.{KEY}, {', '.join(f'c.{column}' for column in columns)} "
+        f"FROM TAP_UPLOAD.{UPLOAD} AS t, {table} AS c "
+        "WHERE CONTAINS(POINT('ICRS', c.ra, c.dec), "
+        f"CIRCLE('ICRS', t.{TARGET_RA}, t.{TARGET_DEC}, {radius_deg:.10f})) = 1"
+    )

@@ -1,1 +1,0 @@
-"""A client for the Table Access Protocol."""
