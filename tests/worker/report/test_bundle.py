@@ -12,8 +12,8 @@ import pytest
 from support import SMALL, check, command, viewrank
 from viewrank.errors import BudgetError, InputError
 from viewrank.io.files import files_in, sha256_of
-from viewrank.report.bundle import require_bundle_allowed, write_bundle
 from viewrank.report.standing import standing_of
+from viewrank.report.writing import require_bundle_allowed, write_bundle
 
 
 def unpack(bundle, folder):

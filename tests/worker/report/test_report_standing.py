@@ -3,15 +3,14 @@
 import json
 import shutil
 import sys
-from argparse import Namespace
 
 import pytest
 
 from support import SMALL, check, read_json, run, viewrank
-from viewrank.cli.commands import report as command
 from viewrank.errors import InputError
 from viewrank.io.files import sha256_of
 from viewrank.report.standing import standing_of
+from viewrank.report.writing import make_report
 
 
 def edit(path, **changes):
@@ -134,7 +133,7 @@ def test_bad_usage_is_refused_with_a_remedy(copied, tmp_path):
     assert "`0` is not among the" in viewrank("report", copied, "--card", *range(20), expect=2).stderr
 
 
-def test_a_missing_extra_is_named(monkeypatch):
+def test_a_missing_extra_is_named(monkeypatch, tmp_path):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
     with pytest.raises(InputError, match=r"needs matplotlib\. In the checkout, run: pip install '\.\[report\]'"):
-        command.main(Namespace())
+        make_report(None, tmp_path)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,18 @@ from msgspec.structs import asdict
 
 from viewrank.custody.artifacts import read_table
 from viewrank.errors import InputError
-from viewrank.report.results import LABELS, PHYSICAL_STATUS, Columns, Results, plain_values, ranks_in_tile, reading
-from viewrank.report.table import MEASURED, Row, Table, in_words, key_of
+from viewrank.report.results import (
+    LABELS,
+    PHYSICAL_STATUS,
+    Columns,
+    Results,
+    load_results,
+    plain_values,
+    ranks_in_tile,
+    reading,
+)
+from viewrank.report.standing import Standing, standing_of
+from viewrank.report.table import MEASURED, Row, Table, in_words, key_of, show
 from viewrank.study.cohort import UNKNOWN
 
 MAX_CARDS = 20  # the protocol's limit on the cards that go with a result
@@ -36,6 +47,34 @@ class Card:
     def record(self) -> dict[str, object]:
         facts = {key_of(heading): value for heading, value in self.facts.items()}
         return {"designation": self.designation, **facts} | {table.name: table.records() for table in self.tables}
+
+    def text(self, stamp: str) -> str:
+        width = max(map(len, self.facts))
+        facts = (f"{heading:<{width}}  {show(value, '.5f')}" for heading, value in self.facts.items())
+        tables = (f"{own.title}:\n{own.text()}" if own.rows else f"{own.title}: none" for own in self.tables)
+        return "\n\n".join(["\n".join([f"=== {self.designation} ({stamp}) ===", *facts]), *tables])
+
+
+@dataclass(frozen=True)
+class Explanation:
+    standing: Standing
+    label_role: str
+    cards: list[Card]
+
+    def record(self) -> dict[str, object]:
+        return self.standing.summary() | {"caution": CAUTION, "cards": [card.record() for card in self.cards]}
+
+    def text(self) -> str:
+        opening = f"{self.standing.in_sentences()}\nAttempt {self.standing.id}. Labels: {self.label_role}."
+        return "\n\n".join([opening, *(card.text(self.standing.stamp) for card in self.cards), CAUTION])
+
+
+def explain(ids: Sequence[str], run: str | None, out: Path) -> Explanation:
+    standing = standing_of(run, out)
+    if not standing.shows_results:
+        raise standing.refusal("there is no result to explain")
+    results = load_results(standing)
+    return Explanation(standing, results.protocol.label_role, cards_for(ids, results))
 
 
 def cards_for(ids: Sequence[str], results: Results) -> list[Card]:

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from msgspec.structs import asdict
 
-from viewrank.report.plain_words import ADEQUACY
 from viewrank.report.results import Results
 from viewrank.report.table import MEASURED, SIGNED, Row, Table, in_words, show
+from viewrank.report.words import ADEQUACY
 from viewrank.spec.protocol import Method, Protocol
 from viewrank.study.summaries import Census, ComparisonSummary, Stratum
 from viewrank.surveys.records import PublishedComparison, Screens
@@ -20,6 +20,10 @@ def comparison_tables(results: Results) -> Iterator[Table]:
     yield from (build(results) for build in (_recovery, _tiles, _review_load, _methods))
     if screens := results.optional("comparison/ledgers/screens.json", Screens):
         yield _screens(screens)
+    yield from published_tables(results)
+
+
+def published_tables(results: Results) -> Iterator[Table]:
     if published := results.optional("comparison/published.json", PublishedComparison):
         yield _saved_predictions(published)
         if published.is_published_study:
@@ -213,7 +217,7 @@ def _published(results: Results) -> Table:
         for load, theirs in zip(results.loads, published.methods, strict=False)
     ]
     note = (
-        f"It reported: {in_words(published.verdict)}, endpoint {published.endpoint}, "
-        f"interval {' to '.join(published.interval)}."
+        f"These are the published study's files. It reported: {in_words(published.verdict)}, "
+        f"endpoint {published.endpoint}, interval {' to '.join(published.interval)}."
     )
     return Table("published", "Beside the published study", rows, note, {"Held-out AUC": ".6f", "Published AUC": ".6f"})

@@ -1,9 +1,7 @@
 """From an attempt's standing to every file of its report."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-
-from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 
 from viewrank import __version__
 from viewrank.custody.attempt import ORIGIN
@@ -12,14 +10,15 @@ from viewrank.report.ablation_tables import ablation_tables
 from viewrank.report.cards import CAUTION, cards_for
 from viewrank.report.comparison_tables import comparison_tables
 from viewrank.report.custody_tables import attempts_table, custody_tables
-from viewrank.report.folder import PAGE, Files
-from viewrank.report.history import earlier_readouts_of_other_specs, other_attempts
-from viewrank.report.plain_words import VERDICTS, verdict_sentences
+from viewrank.report.lists import review_lists
 from viewrank.report.results import Results, Unreadable, load_results
-from viewrank.report.review_lists import review_lists
-from viewrank.report.standing import Standing
+from viewrank.report.standing import Standing, earlier_readouts_of_other_specs, other_attempts
 from viewrank.report.table import Table, in_words, show
+from viewrank.report.words import VERDICTS, verdict_sentences
 from viewrank.surveys.records import PublishedComparison
+
+PAGE = "report.html"
+Files = Mapping[str, bytes]
 
 
 def build_report(standing: Standing, card_ids: Sequence[str]) -> tuple[Standing, Files]:
@@ -34,6 +33,8 @@ def build_report(standing: Standing, card_ids: Sequence[str]) -> tuple[Standing,
 
 
 def render(template: str, **values: object) -> bytes:
+    from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
+
     environment = Environment(
         loader=PackageLoader(__package__),
         autoescape=select_autoescape(),

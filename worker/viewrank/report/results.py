@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
@@ -42,26 +41,26 @@ def reading(name: str) -> Iterator[None]:
 
 
 class Columns:
-    """A saved table whose columns come as arrays, with NaN for null."""
+    """A saved table whose columns come as arrays, with NaN for null. Each is read when first asked for."""
 
     def __init__(self, attempt: Path, name: str) -> None:
-        self._name = name
-        with reading(name):
-            self._table = read_table(attempt / name)
+        self._path, self._name = attempt / name, name
+        self._arrays: dict[str, NDArray[Any]] = {}
 
     def __getitem__(self, column: str) -> NDArray[Any]:
-        with reading(self._name):
-            return np.asarray(self._table[column].to_numpy())
+        if column not in self._arrays:
+            with reading(self._name):
+                self._arrays[column] = read_table(self._path, [column])[column].to_numpy()
+        return self._arrays[column]
 
 
-@dataclass(frozen=True)
 class Results:
-    folder: Path
-    spec: Spec
-    comparison: ComparisonSummary
-    ablation: AblationSummary | None
-    sources: Columns  # with every method that was run
-    positions: Columns
+    def __init__(self, folder: Path, spec: Spec) -> None:
+        self.folder, self.spec, both = folder, spec, (folder / "ablation").exists()
+        self.comparison = _read(folder, "comparison/summary.json", ComparisonSummary)
+        self.ablation = _read(folder, "ablation/summary.json", AblationSummary) if both else None
+        self.sources = Columns(folder, f"{'ablation' if both else 'comparison'}/sources.parquet")
+        self.positions = Columns(folder, "comparison/positions.parquet")
 
     @property
     def protocol(self) -> Protocol:
@@ -88,15 +87,10 @@ def load_results(standing: Standing) -> Results:
     folder = standing.folder
     with reading("the registered spec"):
         spec = load_spec(standing.user_spec)
-    registration = _read(folder, REGISTRATION, Registration)
-    comparison = _read(folder, "comparison/summary.json", ComparisonSummary)
-    for record in (registration, comparison.study):
+    results = Results(folder, spec)
+    for record in (_read(folder, REGISTRATION, Registration), results.comparison.study):
         if (record.protocol_sha256, record.frozen) != (spec.protocol_sha256, spec.frozen):
             raise Unreadable("the study that it names is not the one that its spec gives in this version of viewrank")
-    both = (folder / "ablation").exists()
-    ablation = _read(folder, "ablation/summary.json", AblationSummary) if both else None
-    sources = Columns(folder, f"{'ablation' if both else 'comparison'}/sources.parquet")
-    results = Results(folder, spec, comparison, ablation, sources, Columns(folder, "comparison/positions.parquet"))
     if any(name.startswith(spec.protocol.simulated_prefix) for name in results.ids) and not standing.simulated:
         raise Unreadable("its rows are SIMULATED, but its registration says otherwise")
     return results

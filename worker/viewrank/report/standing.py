@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, TypeVar
 
-from viewrank.custody.attempt import LOG, MANIFEST, RECORD, find_attempt
-from viewrank.custody.receipts import Receipt, changes_between, receipts_of
+from viewrank.custody.attempt import LOG, MANIFEST, RECORD, attempts_in, find_attempt
+from viewrank.custody.receipts import ListedAttempt, Receipt, changes_between, receipts_of
 from viewrank.custody.records import AttemptRecord, Manifest, Registration
 from viewrank.errors import InputError
 from viewrank.io.files import hashes_in, read_json
 from viewrank.spec.loading import USER_SPEC
+from viewrank.study.summaries import ComparisonSummary
 
 T = TypeVar("T")
 State = Literal["verified", "unverified", "stale", "check_failed", "altered", "unreadable", "failed", "cut_off"]
@@ -145,3 +146,29 @@ def _outcome_of_check(receipt: Receipt | None) -> tuple[State, list[str]]:
     return "check_failed", [
         ": ".join(filter(None, (first.artifact, first.message))) for first in receipt.predicate.findings[:1]
     ]
+
+
+def other_attempts(standing: Standing) -> list[ListedAttempt]:
+    """Those beside this one now, and those that the checker saw, even if they have since been removed."""
+    listed = {other.id: other for other in standing.receipt.predicate.earlier_attempts} if standing.receipt else {}
+    for folder in attempts_in(standing.out):
+        theirs = read_if_sound(folder / REGISTRATION, Registration)
+        if folder.name != standing.id and theirs and _input_hashes(theirs) == _input_hashes(standing.registration):
+            listed[folder.name] = _as_it_reports_itself(folder, theirs)
+    return sorted(listed.values(), key=lambda other: other.id)
+
+
+def earlier_readouts_of_other_specs(standing: Standing, others: list[ListedAttempt]) -> int:
+    own = standing.registration and standing.registration.protocol_sha256
+    return sum(1 for other in others if other.id < standing.id and other.verdict and other.protocol_sha256 != own)
+
+
+def _input_hashes(registration: Registration | None) -> list[str]:
+    return sorted(file.sha256 for file in registration.inputs) if registration else []
+
+
+def _as_it_reports_itself(folder: Path, registration: Registration) -> ListedAttempt:
+    record = read_if_sound(folder / RECORD, AttemptRecord)
+    summary = read_if_sound(folder / "comparison" / "summary.json", ComparisonSummary)
+    status, verdict = record.status if record else None, summary.verdict if summary else None
+    return ListedAttempt(folder.name, status, registration.protocol_sha256, verdict)

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from viewrank.errors import printable
 
 Row = Mapping[str, object]
+WIDTH = 100  # of a paragraph in the terminal
 SIGNED, MEASURED = "+.3f", ".5g"
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
@@ -23,6 +24,11 @@ class Table:
     note: str = ""
     formats: Mapping[str, str] = field(default_factory=dict)
 
+    @classmethod
+    def of(cls, headings: Sequence[str], rows: Iterable[Iterable[object]]) -> "Table":
+        """A table for the terminal alone."""
+        return cls("", "", [dict(zip(headings, row, strict=True)) for row in rows])
+
     @property
     def headings(self) -> list[str]:
         return list(self.rows[0]) if self.rows else []
@@ -33,6 +39,18 @@ class Table:
 
     def shown(self, row: Row) -> list[str]:
         return [show(value, self.formats.get(heading)) for heading, value in row.items()]
+
+    def text(self) -> str:
+        """
+        >>> print(Table("found", "", [{"Method": "linear", "Found": 14}, {"Method": "trees", "Found": None}]).text())
+        Method      Found
+        linear         14
+        trees         n/a
+        """
+        from tabulate import tabulate
+
+        sides = ["left" if is_text else "right" for is_text in self.text_columns]
+        return tabulate(map(self.shown, self.rows), self.headings, "plain", colalign=sides, disable_numparse=True)
 
     def records(self) -> list[dict[str, object]]:
         return [{key_of(heading): value for heading, value in row.items()} for row in self.rows]

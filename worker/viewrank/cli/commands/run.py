@@ -3,7 +3,6 @@
 from argparse import Namespace
 from pathlib import Path
 
-from viewrank.cli.printing.outcome import outcome_json, outcome_text
 from viewrank.cli.terminal import say, say_json
 from viewrank.custody.attempt import RECORD, Attempt, find_attempt, new_attempt
 from viewrank.custody.guard import require_room
@@ -12,6 +11,7 @@ from viewrank.custody.records import AttemptRecord, Registration
 from viewrank.data import resolve_data
 from viewrank.errors import InputError
 from viewrank.io.files import read_json
+from viewrank.report.outcome import outcome_json, outcome_text
 from viewrank.spec import Spec, load_spec
 from viewrank.spec.loading import USER_SPEC
 

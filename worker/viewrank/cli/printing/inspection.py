@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from textwrap import fill
 
-from viewrank.cli.terminal import WIDTH, table
 from viewrank.data import Data
 from viewrank.preflight import Preflight
+from viewrank.report.table import WIDTH, Table
 from viewrank.spec import Spec
 from viewrank.surveys.records import Screens
 
@@ -22,20 +22,20 @@ def _paragraphs(found: Preflight, data: Data, spec: Spec) -> Iterator[str]:
     yield "\n".join(_files(found, data))
     if found.screens:
         yield "\n".join(fill(line, WIDTH, subsequent_indent="  ") for line in _joins(found.screens))
-    yield table(
+    yield Table.of(
         ["view", "rows with it", "that can have a label"], [[c.view, c.rows, c.can_have_label] for c in found.coverage]
-    )
-    yield table(
-        ["fold", "held out", "training", "lost to buffer", "can have a label: held out", "training"],
+    ).text()
+    yield Table.of(
+        ["fold", "held out", "training", "lost to buffer", "can have a label: held out", "and training"],
         [
             [f.fold, f.held_out, f.training, f.buffered, f.held_out_can_have_label, f.training_can_have_label]
             for f in found.folds
         ],
-    )
-    yield table(
+    ).text()
+    yield Table.of(
         ["", "predicted", "budget", "fits"],
         [[f.resource, f"{f.predicted:g}", f"{f.budget:g}", f.fits] for f in found.forecasts],
-    )
+    ).text()
     yield "\n".join(fill(line, WIDTH) for line in _conclusions(found, spec))
 
 

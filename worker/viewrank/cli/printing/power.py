@@ -2,7 +2,7 @@
 
 from textwrap import fill
 
-from viewrank.cli.terminal import WIDTH, table
+from viewrank.report.table import WIDTH, Table
 from viewrank.study.power import Assumptions, Chance, Scenario
 
 _USUAL_FALSE_RATE = 0.05
@@ -25,7 +25,7 @@ def _table(scenarios: list[Scenario]) -> str:
     def per_cent(chance: Chance) -> str:
         return f"{100 * chance.estimate:.1f} +/-{100 * chance.error:.1f}"
 
-    return table(
+    return Table.of(
         ["pos/neg", "review", "supported", "no gain", "insufficient", "gate in reach", "false support"],
         (
             [
@@ -36,7 +36,7 @@ def _table(scenarios: list[Scenario]) -> str:
             ]
             for row in scenarios
         ),
-    )
+    ).text()
 
 
 def _remarks(assumed: Scenario) -> list[str]:

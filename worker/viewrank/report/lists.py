@@ -1,9 +1,8 @@
 """Each method's selections from all requested rows, as CSV and as VOTable for TOPCAT and Aladin."""
 
-from collections.abc import Iterator, Sequence
+import io
+from collections.abc import Iterator
 from typing import Any, NamedTuple
-from xml.etree.ElementTree import Element, SubElement, tostring
-from xml.sax.saxutils import escape
 
 import numpy as np
 
@@ -18,6 +17,10 @@ class Field(NamedTuple):
     ucd: str
     description: str
     unit: str | None = None
+
+    @property
+    def is_text(self) -> bool:
+        return self.datatype.lower().endswith("char")
 
 
 FIELDS = {
@@ -35,7 +38,6 @@ FIELDS = {
     "standing": Field("char", "meta.note", "Whether the attempt is simulated, verified and the frozen study"),
 }
 ReviewList = dict[str, list[Any]]
-_ROWS = "<TABLEDATA />"
 
 
 def review_lists(results: Results, standing: Standing) -> Iterator[tuple[str, bytes]]:
@@ -65,36 +67,25 @@ def _selected(method: str, results: Results, stamp: str) -> ReviewList:
 
 
 def _votable(name: str, description: str, columns: ReviewList) -> bytes:
-    root = Element("VOTABLE", version="1.4", xmlns="http://www.ivoa.net/xml/VOTable/v1.3")
-    resource = SubElement(root, "RESOURCE")
-    SubElement(resource, "COOSYS", ID="icrs", system="ICRS")
-    table = SubElement(resource, "TABLE", name=name)
-    SubElement(table, "DESCRIPTION").text = printable(description)
-    table.extend(map(_field, columns))
-    SubElement(SubElement(table, "DATA"), "TABLEDATA")
-    # Joined as text, the cells take a tenth of the time that they would as elements.
-    cells = zip(*map(_cells, columns.values()), strict=True)
-    rows = "".join(f"<TR><TD>{'</TD><TD>'.join(row)}</TD></TR>\n" for row in cells)
-    document = tostring(root, "unicode").replace(_ROWS, f"<TABLEDATA>\n{rows}</TABLEDATA>")
-    return f'<?xml version="1.0" encoding="utf-8"?>\n{document}\n'.encode()
+    from astropy.io.votable import tree
 
-
-def _field(name: str) -> Element:
-    field = FIELDS[name]
-    optional = {
-        "unit": field.unit,
-        "arraysize": "*" if field.datatype.lower().endswith("char") else None,
-        "ref": "icrs" if field.ucd.startswith("pos.eq") else None,
-    }
-    attributes = {key: value for key, value in optional.items() if value}
-    element = Element("FIELD", attributes, name=name, datatype=field.datatype, ucd=field.ucd)
-    SubElement(element, "DESCRIPTION").text = field.description
-    return element
-
-
-def _cells(values: Sequence[Any]) -> list[str]:
-    """XML cannot hold control characters at all, so they are spelt out."""
-    if values and isinstance(values[0], str):
-        spelt = {text: escape(text if text.isprintable() else printable(text)) for text in set(values)}
-        return [spelt[text] for text in values]
-    return ["" if value is None else repr(value) for value in values]
+    document, resource = tree.VOTableFile(version="1.4"), tree.Resource()
+    table = tree.TableElement(document, name=name)
+    table.description = printable(description)
+    document.resources.append(resource)
+    resource.coordinate_systems.append(tree.CooSys(ID="icrs", system="ICRS"))
+    resource.tables.append(table)
+    for column in columns:
+        own = FIELDS[column]
+        size, frame = "*" if own.is_text else None, "icrs" if own.ucd.startswith("pos.eq") else None
+        field = tree.Field(
+            document, name=column, datatype=own.datatype, arraysize=size, ucd=own.ucd, unit=own.unit, ref=frame
+        )
+        field.description = own.description
+        table.fields.append(field)
+    table.create_arrays(len(columns["designation"]))
+    for column, values in columns.items():
+        # XML cannot hold control characters at all, so they are spelt out.
+        table.array[column] = list(map(printable, values)) if FIELDS[column].is_text else np.array(values, float)
+    document.to_xml(written := io.BytesIO())
+    return written.getvalue()
