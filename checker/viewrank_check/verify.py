@@ -10,8 +10,8 @@ from .findings import Findings, Stage
 from .guard import Guard
 from .models.comparison import check_models
 from .readout.ablation import check_ablation
-from .readout.bootstrap import require_known_random_stream
 from .readout.comparison import check_readout
+from .readout.verdict import require_known_random_stream
 from .rebuild.check import check_cohort
 from .request import Request
 from .spec.study import Study

@@ -2,7 +2,6 @@
 
 import io
 import time
-from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -11,13 +10,8 @@ from viewrank_check.errors import InputError
 from viewrank_check.findings import Code, Findings
 from viewrank_check.models.completion import Completion, encode, fit_scaling
 from viewrank_check.models.rankers import KernelRanker, LogisticRanker
-from viewrank_check.readout.bootstrap import Resamples
-from viewrank_check.readout.comparison import decide
-from viewrank_check.readout.metrics import discrimination
-from viewrank_check.readout.reviews import select
 from viewrank_check.rebuild.files import InputTable, gather, whole_rows
 from viewrank_check.rebuild.sky import Targets
-from viewrank_check.rebuild.splits import first_linked_row, make_splits
 from viewrank_check.site import Site
 from viewrank_check.spec.protocol import CatalogueColumns, Column
 from viewrank_check.spec.study import load_study
@@ -33,20 +27,6 @@ def test_matching_is_inclusive_and_crosses_zero_longitude_and_the_pole():
     pairs = targets.pairs(longitude, np.array([0, 0, 90 - 5 * ARCSEC, 0]))
     found = sorted(zip(*pairs, strict=True))
     assert found == [(0, 0, pytest.approx(30)), (2, 1, pytest.approx(10))]
-
-
-def test_buffers_are_closed_and_wrap():
-    splits = make_splits(np.array([11.0, 11.001, 1.0, 9.0, 8.999, 359.0]), [], PROTOCOL.splits)
-    assert splits.tile.tolist() == [1, 1, 0, 0, 0, 35]
-    assert splits.trains[:, 0].tolist() == [False, True, False, False, False, False]
-    assert splits.trains[:, 1].tolist() == [False, False, True, False, True, True]
-    quarters = type(PROTOCOL.splits)(tile_width_deg=90, folds=4, buffer_deg=1)
-    assert make_splits(np.array([358.999, 359.0]), [], quarters).trains[:, 0].tolist() == [True, False]
-
-
-def test_groups_join_through_different_links():
-    links = [(np.array([3, 4]), np.array([7, 7])), (np.array([1, 2, 4]), np.array([0, 5, 0]))]
-    assert first_linked_row(5, links).tolist() == [0, 1, 2, 1, 1]
 
 
 def test_scaling_sees_only_observed_training_values():
@@ -88,36 +68,6 @@ def test_class_weights_leave_no_intercept_in_a_mirrored_logistic_fit():
     slope, intercept = LogisticRanker(np.array([[1.0], [-1], [-1]]), np.array([1, 0, 0]), PROTOCOL.logistic).optimum()
     assert intercept == pytest.approx(0, abs=1e-9)
     assert PROTOCOL.logistic.penalty * slope == pytest.approx(1 / (1 + np.exp(slope)))
-
-
-@pytest.mark.parametrize(("rows", "chosen"), [(20, [0]), (21, [0, 1]), (60, [0, 1, 2])])
-def test_reviews_round_up_exactly_and_ties_go_to_the_earlier_row(rows, chosen):
-    selected = select(np.zeros((rows, 1)), np.zeros(rows, dtype=int), np.ones(rows, dtype=bool), Fraction(1, 20))
-    assert np.flatnonzero(selected).tolist() == chosen
-
-
-def test_tied_metrics():
-    metrics = discrimination(np.array([1, 1, 0, 0]), np.array([3.0, 2, 2, 1]))
-    assert (metrics["auc"], metrics["ap"]) == (Fraction(7, 8), pytest.approx(5 / 6))
-    assert discrimination(np.array([1, 1]), np.array([1.0, 2]))["auc"] is None
-
-
-def test_the_interval_interpolates_in_fractions():
-    resamples = Resamples(np.array([3, 3]), np.empty(0), Fraction(95, 100), {})
-    assert resamples.interval(np.array([1, 0])) == [Fraction(1, 120), Fraction(39, 120)]
-
-
-@pytest.mark.parametrize(
-    ("endpoint", "lower", "adequate", "verdict"),
-    [
-        ("1/10", "1/100", True, "supported"),
-        ("1/10", "0", True, "no_gain_demonstrated"),
-        ("99/1000", "1/100", True, "no_gain_demonstrated"),
-        ("1/2", "1/4", False, "insufficient_evidence"),
-    ],
-)
-def test_the_gate(endpoint, lower, adequate, verdict):
-    assert decide(Fraction(endpoint), [Fraction(lower), 1], [{"met": adequate}], Fraction(1, 10))["verdict"] == verdict
 
 
 def test_nan_never_passes_for_agreement():

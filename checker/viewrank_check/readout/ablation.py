@@ -1,6 +1,7 @@
 """The ablation, rebuilt whole: its models, contrasts, label curves, permutations and diagnosis (B1 to B9)."""
 
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
@@ -14,13 +15,13 @@ from ..models.fold import Fold, check_ties
 from ..rebuild.cells import Floats
 from ..rebuild.cohort import Cohort
 from ..spec.study import Method
-from .bootstrap import Resamples, check_draws
+from .comparison import largest_difference
 from .diagnosis import diagnose
 from .metrics import macro
-from .published import largest_difference
 from .refits import Refits
-from .reviews import Json, Reviews, check_reviews, ratio
+from .reviews import Json, Reviews, check_reviews
 from .summaries import check_summary, common_fields
+from .verdict import Resamples, check_draws, difference, positives
 
 SOURCES = "ablation/sources.parquet"
 CODES = {
@@ -52,12 +53,12 @@ def check_ablation(audit: Audit, cohort: Cohort, fitted: Fitted, source: str) ->
     replay = _check_replay(audit, cohort, fitted, scores)
     by_fold = _check_folds(audit, cohort, fitted, methods, scores)
     reviews = check_reviews(audit, sources, cohort, methods, scores, fitted.scored)
-    resamples = check_draws(audit, "ablation/draws.npz", protocol.seeds.ablation, reviews)
+    resamples = check_draws(audit, "ablation/draws.npz", protocol.seeds.ablation, reviews.tallies())
     contrasts = _contrasts(reviews, resamples, by_fold.assessments)
     diagnosed = [method for method in methods if method.curves]
     summary = common_fields(audit, "ablation", source, reviews) | {
         "replay": replay,
-        "bootstrap": resamples.record,
+        "bootstrap": resamples.record(),
         "methods": list(contrasts.values()),
         "label_curves": by_fold.label_curves,
         "permutations": by_fold.permutations,
@@ -121,15 +122,16 @@ def _check_models(
 
 
 def _contrasts(reviews: Reviews, resamples: Resamples, assessments: list[list[Json]]) -> dict[str, Json]:
-    [candidate], recovered, drawn = reviews.with_role("candidate"), reviews.recovered(), resamples.recovered
-    contrasts = {}
+    """B5."""
+    [candidate], tiles, contrasts = reviews.with_role("candidate"), resamples.tiles, {}
     for index, load in enumerate(reviews.loads()):
+        contrast = partial(difference, method=load["name"], other=candidate)
         folds = [by_method[index] for by_method in assessments]
         contrasts[load["name"]] = {
             "name": load["name"],
             "load": load,
-            "difference": ratio(recovered[index] - recovered[candidate], reviews.positives()),
-            "interval": resamples.interval(drawn[:, index] - drawn[:, candidate]),
+            "difference": contrast(tiles) if positives(tiles) else None,
+            "interval": resamples.interval(contrast),
             "folds": folds,
             "macro": macro(folds),
         }

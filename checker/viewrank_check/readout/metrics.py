@@ -1,30 +1,50 @@
 """AUC and average precision, within a fold and averaged over folds (B2, B3)."""
 
+import math
+from collections import Counter
 from collections.abc import Iterable
 from fractions import Fraction
 from typing import Any
 
-import numpy as np
-
 from ..rebuild.cells import Floats
-from ..rebuild.cohort import POSITIVE, Labels
+from ..rebuild.cohort import NEGATIVE, POSITIVE, Labels, count
 from .reviews import Json, ratio
+
+RowsAtScore = Counter[float]  # how many rows of one class have each distinct score
 
 
 def discrimination(labels: Labels, scores: Floats | None) -> Json:
-    """Without scores, as in an invalid fold, there are only counts."""
-    is_positive = labels == POSITIVE
-    positives, negatives = int(is_positive.sum()), int((~is_positive).sum())
-    auc = ap = None
-    if scores is not None and positives and negatives:
-        hits, misses = np.sort(scores[is_positive]), np.sort(scores[~is_positive])
-        below, not_above = (np.searchsorted(misses, hits, side=side) for side in ("left", "right"))
-        auc = Fraction(int(below.sum() + not_above.sum()), 2 * positives * negatives)
-        # Each positive adds 1/positives of recall, at the precision of all that scores at least as high.
-        hits_so_far = positives - np.searchsorted(hits, hits, side="left")
-        ap = float(np.mean(hits_so_far / (hits_so_far + negatives - below)))
-    prevalence = ratio(positives, len(labels))
-    return {"positive": positives, "negative": negatives, "prevalence": prevalence, "auc": auc, "ap": ap}
+    """B2. Without scores, as in an invalid fold, there are only counts."""
+    positive, negative = count(labels == POSITIVE), count(labels == NEGATIVE)
+    counts = {"positive": positive, "negative": negative, "prevalence": ratio(positive, len(labels))}
+    if scores is None or not positive or not negative:
+        return counts | {"auc": None, "ap": None}
+    positives, negatives = Counter(scores[labels == POSITIVE].tolist()), Counter(scores[labels == NEGATIVE].tolist())
+    return counts | {"auc": auc(positives, negatives), "ap": average_precision(positives, negatives)}
+
+
+def auc(positives: RowsAtScore, negatives: RowsAtScore) -> Fraction:
+    """The share of positive-negative pairs in the right order, a tie counting half."""
+    right = tied = negatives_below = 0
+    for score in sorted(positives.keys() | negatives.keys()):
+        right += positives[score] * negatives_below
+        tied += positives[score] * negatives[score]
+        negatives_below += negatives[score]
+    return (right + Fraction(tied, 2)) / (positives.total() * negatives.total())
+
+
+def average_precision(positives: RowsAtScore, negatives: RowsAtScore) -> float:
+    """The sum, over distinct scores from the highest, of the recall gained there times the precision there.
+
+    It decides nothing, and as a fraction its denominator would grow with every row, so it is a real number.
+    """
+    all_positives, found, passed, terms = positives.total(), 0, 0, []
+    for score in sorted(positives.keys() | negatives.keys(), reverse=True):
+        found += positives[score]
+        passed += positives[score] + negatives[score]
+        recall_gained, precision = positives[score] / all_positives, found / passed
+        terms.append(recall_gained * precision)
+    return math.fsum(terms)
 
 
 def less(one: Any, other: Any) -> Any:

@@ -38,7 +38,7 @@ class Refits:
         self.is_tested: Bools = cohort.labels[held_out] != UNKNOWN
         self.labels, self.test_labels = cohort.labels[self.references], cohort.labels[held_out[self.is_tested]]
         self.test_rows = len(self.references) + np.flatnonzero(self.is_tested)  # within a `Fit`
-        self.tiles = rows_by_tile(cohort.splits.tile[self.references], np.ones(len(self.references), dtype=bool))
+        self.tiles = rows_by_tile(cohort.splits.tile[self.references])
         groups = cohort.designations[cohort.splits.group[self.references]]
         self.subsets = list(label_subsets(groups, self.protocol.seeds.ablation, self.protocol.ablation.curve_fractions))
 

@@ -1,9 +1,8 @@
-"""Selections from the saved scores, and what they hold (C12)."""
+"""Selections from the saved scores, by a plain sort, and what they hold (C12)."""
 
 import math
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -25,23 +24,33 @@ def ratio(part: int | Fraction | float, whole: int) -> Fraction | None:
     return Fraction(part) / whole if whole else None
 
 
-def rows_by_tile(tile: Ints, chosen: Bools) -> dict[int, Ints]:
-    """The chosen rows of each tile that has any, with tiles and rows ascending."""
-    rows = np.flatnonzero(chosen)
-    rows = rows[np.argsort(tile[rows], kind="stable")]
-    tiles, starts = np.unique(tile[rows], return_index=True)
-    return dict(zip(tiles.tolist(), np.split(rows, starts)[1:], strict=True))
+def rows_by_tile(tile: Ints) -> dict[int, Ints]:
+    """The rows of each tile that has any, with tiles and rows ascending."""
+    return {t: np.flatnonzero(tile == t) for t in sorted(set(tile.tolist()))}
 
 
 def select(scores: Floats, tile: Ints, eligible: Bools, fraction: Fraction) -> Bools:
-    """Rows by methods. Each tile takes all above its cut-off score, and then the earliest rows at it."""
+    """C12, as rows by methods: sort each tile's eligible rows, and take the first ceil(fraction N)."""
     selected = np.zeros(scores.shape, dtype=bool)
-    for rows in rows_by_tile(tile, eligible).values():
-        budget, block = math.ceil(fraction * len(rows)), scores[rows]
-        cutoff = np.partition(block, -budget, axis=0)[-budget]
-        above, level = block > cutoff, block == cutoff
-        selected[rows] = above | (level & (level.cumsum(axis=0) <= budget - above.sum(axis=0)))
+    for in_tile in rows_by_tile(tile).values():
+        rows = in_tile[eligible[in_tile]]
+        reviews = math.ceil(fraction * len(rows))
+        for method in range(scores.shape[1]):
+            # Highest score first, then earliest designation, which is the order of the rows.
+            ranking = sorted(zip((-scores[rows, method]).tolist(), rows.tolist(), strict=True))
+            for _, row in ranking[:reviews]:
+                selected[row, method] = True
     return selected
+
+
+@dataclass(frozen=True)
+class Tally:
+    """What the reviews of the cohort found in one tile."""
+
+    tile: int
+    positives: int
+    reviews: int
+    recovered: dict[str, int]  # by method
 
 
 @dataclass(frozen=True)
@@ -53,19 +62,19 @@ class Reviews:
     of_cohort: Bools  # rows by methods
     of_all: Bools
 
-    @cached_property
-    def cohort_tiles(self) -> dict[int, Ints]:
-        return rows_by_tile(self.tile, self.scored & (self.labels != UNKNOWN))
+    def with_role(self, role: str) -> list[str]:
+        return [method.name for method in self.methods if method.role == role]
 
-    def with_role(self, role: str) -> list[int]:
-        return [index for index, method in enumerate(self.methods) if method.role == role]
-
-    def positives(self, rows: Rows = ALL_ROWS) -> int:
-        """The cohort's positives."""
-        return count(self.scored[rows] & (self.labels[rows] == POSITIVE))
-
-    def recovered(self, rows: Rows = ALL_ROWS) -> list[int]:
-        return _totals(self.of_cohort[rows], self.labels[rows] == POSITIVE)
+    def tallies(self) -> list[Tally]:
+        """One for each tile that holds cohort rows, ascending."""
+        tallies = []
+        for tile, in_tile in rows_by_tile(self.tile).items():
+            rows = in_tile[self.scored[in_tile] & (self.labels[in_tile] != UNKNOWN)]
+            if len(rows):
+                loads = self.loads(rows)
+                recovered = {load["name"]: load["recovered"] for load in loads}
+                tallies.append(Tally(tile, count(self.labels[rows] == POSITIVE), loads[0]["reviews"], recovered))
+        return tallies
 
     def census(self, rows: Rows = ALL_ROWS) -> Json:
         labels = self.labels[rows]
@@ -78,25 +87,25 @@ class Reviews:
         }
 
     def loads(self, rows: Rows = ALL_ROWS) -> list[Json]:
-        labels, of_cohort, of_all, positives = (
-            self.labels[rows],
-            self.of_cohort[rows],
-            self.of_all[rows],
-            self.positives(rows),
-        )
-        recovered = self.recovered(rows)
-        columns: dict[str, list[Any]] = {
-            "name": [method.name for method in self.methods],
-            "reviews": of_cohort.sum(axis=0).tolist(),
-            "recovered": recovered,
-            "negative": _totals(of_cohort, labels == NEGATIVE),
-            "recovery": [ratio(found, positives) for found in recovered],
-            "all_reviews": of_all.sum(axis=0).tolist(),
-            "all_positive": _totals(of_all, labels == POSITIVE),
-            "all_negative": _totals(of_all, labels == NEGATIVE),
-            "all_unknown": _totals(of_all, labels == UNKNOWN),
-        }
-        return [dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)]
+        """Each method's review load within these rows (C19)."""
+        labels, loads = self.labels[rows], []
+        cohort_positives = count(self.scored[rows] & (labels == POSITIVE))
+        for index, method in enumerate(self.methods):
+            reviewed, all_reviewed = labels[self.of_cohort[rows, index]], labels[self.of_all[rows, index]]
+            loads.append(
+                {
+                    "name": method.name,
+                    "reviews": len(reviewed),
+                    "recovered": count(reviewed == POSITIVE),
+                    "negative": count(reviewed == NEGATIVE),
+                    "recovery": ratio(count(reviewed == POSITIVE), cohort_positives),
+                    "all_reviews": len(all_reviewed),
+                    "all_positive": count(all_reviewed == POSITIVE),
+                    "all_negative": count(all_reviewed == NEGATIVE),
+                    "all_unknown": count(all_reviewed == UNKNOWN),
+                }
+            )
+        return loads
 
     def fractions(self) -> Json:
         """Every method reviews as many rows as the first."""
@@ -104,10 +113,6 @@ class Reviews:
             "cohort": ratio(count(self.of_cohort[:, 0]), count(self.scored & (self.labels != UNKNOWN))),
             "all_requested": ratio(count(self.of_all[:, 0]), count(self.scored)),
         }
-
-
-def _totals(selected: Bools, among: Bools) -> list[int]:
-    return list(selected[among].sum(axis=0).tolist())
 
 
 def check_reviews(

@@ -1,9 +1,17 @@
-"""What the two summaries share, and how a rebuilt one is compared with the saved one."""
+"""The summaries' descriptive fields (C18, C19), and how a rebuilt summary is compared with the saved one."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
 
 from ..audit import Audit
 from ..custody.records import REGISTRATION
 from ..findings import Code
-from .reviews import Json, Reviews
+from ..models.comparison import Fitted
+from ..rebuild.cells import Bools, Floats
+from ..rebuild.cohort import NEGATIVE, POSITIVE, UNKNOWN, Cohort, count
+from ..spec.study import Study
+from .reviews import Json, Reviews, rows_by_tile
 
 
 def common_fields(audit: Audit, name: str, source: str, reviews: Reviews) -> Json:
@@ -35,3 +43,61 @@ def check_summary(audit: Audit, path: str, expected: Json, codes: dict[str, Code
     for key in (key for key in expected if key in found):
         field_site = site.under(codes[key]) if key in codes else site
         field_site.match(key, found[key], expected[key], audit.study.tolerances.statistic)
+
+
+def breakdowns(cohort: Cohort, fitted: Fitted, reviews: Reviews, study: Study) -> Json:
+    """The comparison by method, fold, tile and stratum. None of it bears on the verdict."""
+    return {
+        "methods": reviews.loads(),
+        "folds": [_fold(cohort, number, fitted, reviews) for number in range(study.protocol.splits.folds)],
+        "tiles": [
+            {"tile": tile, "counts": reviews.census(rows), "methods": reviews.loads(rows)}
+            for tile, rows in rows_by_tile(cohort.splits.tile).items()
+        ],
+        "strata": list(_strata(cohort, reviews, study)),
+        "covariates": list(_covariates(cohort, study)),
+    }
+
+
+def _fold(cohort: Cohort, number: int, fitted: Fitted, reviews: Reviews) -> Json:
+    trains, labels = cohort.splits.trains[:, number], cohort.labels[cohort.references(number)]
+    return {
+        "fold": number,
+        "held_out": reviews.census(cohort.held_out(number)),
+        "training": count(trains),
+        "buffered": count(~trains & (cohort.splits.fold != number)),
+        "training_positive": count(labels == POSITIVE),
+        "training_negative": count(labels == NEGATIVE),
+        "invalid": fitted.invalid.get(number),
+    }
+
+
+def _strata(cohort: Cohort, reviews: Reviews, study: Study) -> Iterator[Json]:
+    def strata(kind: str, name: str, median: float | None, **levels: Bools) -> Iterator[Json]:
+        for level, members in levels.items():
+            rows = np.flatnonzero(members)
+            contents = {"counts": reviews.census(rows), "methods": reviews.loads(rows)}
+            yield {"kind": kind, "name": name, "level": level, "median": median} | contents
+
+    missing = np.isnan(cohort.features)
+    for name, columns in study.views.items():
+        absent = np.asarray(missing[:, columns].all(axis=1))
+        yield from strata("view", name, None, present=~absent, missing=absent)
+    for name in study.protocol.stratify_by:
+        values = cohort.features[:, study.features.index(name)]
+        absent = np.isnan(values)
+        median = None if absent.all() else float(np.median(values[~absent]))
+        low = values <= (np.nan if median is None else median)
+        yield from strata("feature", name, median, low=low, high=~low & ~absent, missing=absent)
+
+
+def _covariates(cohort: Cohort, study: Study) -> Iterator[Json]:
+    statistics: dict[str, Callable[[Floats], float]] = {"mean": np.mean, "minimum": np.min, "maximum": np.max}
+    for name in study.protocol.bypass:
+        column = cohort.features[:, study.features.index(name)]
+        for rows, members in (("labelled", cohort.labels != UNKNOWN), ("unknown", cohort.labels == UNKNOWN)):
+            values = column[members & ~np.isnan(column)]
+            described = {
+                key: float(statistic(values)) if len(values) else None for key, statistic in statistics.items()
+            }
+            yield {"feature": name, "rows": rows, "observed": len(values)} | described

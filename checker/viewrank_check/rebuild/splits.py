@@ -2,8 +2,8 @@
 
 import gzip
 import io
+import math
 from collections.abc import Iterable
-from fractions import Fraction
 
 import numpy as np
 import pyarrow as pa
@@ -18,18 +18,18 @@ Link = tuple[Ints, Ints]  # rows, and a key for each: rows that share a key are 
 
 
 def make_splits(longitude: Floats, links: Iterable[Link], rules: SplitRules) -> Splits:
-    tile, group = tiles_of(longitude, rules), first_linked_row(len(longitude), links)
+    tile = tiles_of(longitude, rules)
+    group = first_linked_row(len(longitude), links)
     fold = tile[group] % rules.folds
-    return Splits(tile, fold, group, other_folds(fold, rules) & clear_of_buffers(longitude, rules))
-
-
-def other_folds(fold: Ints, rules: SplitRules) -> Bools:
-    return np.asarray(fold[:, None] != np.arange(rules.folds))
+    return Splits(tile, fold, group, trains=other_folds(fold, rules) & clear_of_buffers(longitude, rules))
 
 
 def tiles_of(longitude: Floats, rules: SplitRules) -> Ints:
-    width = exact(rules.tile_width_deg)
-    return np.searchsorted([float(tile * width) for tile in range(rules.tiles)], longitude, side="right") - 1
+    """C1: every row is tested against the bounds of every tile. A longitude that is in none gets -1."""
+    width, tile = exact(rules.tile_width_deg), np.full(len(longitude), -1, dtype=np.int64)
+    for t in range(rules.tiles):
+        tile[(float(t * width) <= longitude) & (longitude < float((t + 1) * width))] = t
+    return tile
 
 
 def first_linked_row(rows: int, links: Iterable[Link]) -> Ints:
@@ -51,31 +51,35 @@ def first_linked_row(rows: int, links: Iterable[Link]) -> Ints:
     return np.array([root(row) for row in range(rows)], dtype=np.int64)
 
 
+def other_folds(fold: Ints, rules: SplitRules) -> Bools:
+    """Rows by folds: whether the row's fold is not that one."""
+    return np.column_stack([fold != k for k in range(rules.folds)])
+
+
 def clear_of_buffers(longitude: Floats, rules: SplitRules) -> Bools:
-    """For each row and fold, whether the row lies outside all of the fold's tiles and their buffers."""
-    width = exact(rules.tile_width_deg)
-    shifts = (-FULL_CIRCLE, 0, FULL_CIRCLE)
-    starts = [
-        [tile * width + shift for shift in shifts for tile in range(fold, rules.tiles, rules.folds)]
-        for fold in range(rules.folds)
-    ]
-    return np.column_stack([_outside(longitude, edges, rules) for edges in starts])
+    """C3, as rows by folds: whether the row is outside the buffered interval of every tile of that fold."""
+    clear = np.ones((len(longitude), rules.folds), dtype=bool)
+    for t in range(rules.tiles):
+        for shift in (-FULL_CIRCLE, 0, FULL_CIRCLE):
+            clear[_within_buffer(longitude, t, shift, rules), t % rules.folds] = False
+    return clear
 
 
 def clear_of_published_buffers(longitude: Floats, rules: SplitRules, period: int) -> Bools:
-    """The same under the published rule (P3), where tile k repeats with the period."""
-    width = exact(rules.tile_width_deg)
-    shifts = range(-period, FULL_CIRCLE + period, period)
-    starts = [[fold * width % period + shift for shift in shifts] for fold in range(rules.folds)]
-    return np.column_stack([_outside(longitude, edges, rules) for edges in starts])
+    """The same under the published rule (P3), where fold k has tile k alone, repeated with the period."""
+    clear = np.ones((len(longitude), rules.folds), dtype=bool)
+    repeats = math.ceil((FULL_CIRCLE + rules.buffer_deg) / period)  # no further copy reaches [0, 360)
+    for k in range(rules.folds):
+        for repeat in range(-repeats, repeats + 1):
+            clear[_within_buffer(longitude, k, repeat * period, rules), k] = False
+    return clear
 
 
-def _outside(longitude: Floats, tile_starts: list[Fraction], rules: SplitRules) -> Bools:
-    """A point is outside every closed interval when as many have ended before it as have begun."""
+def _within_buffer(longitude: Floats, t: int, shift: int, rules: SplitRules) -> Bools:
+    """Whether each longitude is in the closed interval around tile t. Its bounds are exact until rounded here."""
     width, buffer = exact(rules.tile_width_deg), exact(rules.buffer_deg)
-    begun = np.searchsorted([float(start - buffer) for start in tile_starts], longitude, side="right")
-    ended = np.searchsorted([float(start + width + buffer) for start in tile_starts], longitude, side="left")
-    return np.asarray(begun == ended)
+    start, end = t * width - buffer + shift, (t + 1) * width + buffer + shift
+    return (float(start) <= longitude) & (longitude <= float(end))
 
 
 def parse_split_file(content: bytes, rules: SplitRules, max_bytes: int) -> tuple[Texts, Splits]:
