@@ -7,9 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from .errors import BudgetExceeded, Exit, Signalled, UsageError
-from .guard import Guard, stopping_on_signals
-from .libraries import lean_libraries
-from .output.terminal import describe, printable
+from .guard import Guard, lean_libraries, stopping_on_signals
+from .output.reports import describe, printable, write_junit, write_junit_error
 from .request import junit_path, make_request, parse_arguments
 from .spec.study import load_study
 
@@ -40,7 +39,7 @@ def _check(arguments: argparse.Namespace) -> Exit:
     request = make_request(arguments)
     guard = Guard(study.budgets, request.receipts)
     with lean_libraries():
-        from .output import junit, receipt
+        from .output import receipt
         from .verify import verify
 
         with guard.watching():
@@ -51,7 +50,7 @@ def _check(arguments: argparse.Namespace) -> Exit:
     path = receipt.save(text, request.receipts, statement["predicate"]["checked_at"])
     predicate = statement["predicate"]
     if arguments.junit:
-        junit.write_result(arguments.junit, predicate, audit.completed, request.required)
+        write_junit(arguments.junit, predicate, audit.completed, request.required)
     print(text if arguments.json else describe(predicate, path), flush=True)
     if not predicate["verified"]:
         return Exit.FAILED
@@ -66,10 +65,8 @@ def _give_up(arguments: argparse.Namespace, message: str, code: int) -> int:
 
 def _report_error(report: Path | None, message: str) -> None:
     if report:  # an earlier check's report must not stand for this one
-        from .output import junit
-
         with suppress(OSError):  # the report's own path may be what was refused
-            junit.write_error(report, message)
+            write_junit_error(report, message)
 
 
 if __name__ == "__main__":

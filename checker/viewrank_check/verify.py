@@ -3,7 +3,7 @@
 import numpy as np
 
 from .audit import Audit
-from .custody import attempt, budgets, history, inputs, registration
+from .custody import attempt, history, inputs, registration
 from .custody.folder import AttemptFolder
 from .errors import Halt
 from .findings import Findings, Stage
@@ -42,7 +42,7 @@ def _follow_protocol(audit: Audit) -> None:
         registration.check_registration(audit, registered)
         attempt.check_controls(audit)
         history.check_origin(audit, record)
-        budgets.check_stages(audit, record)
+        attempt.check_budgets(audit, record)
     with audit.stage(Stage.INPUTS):
         found = inputs.check_inputs(audit, record, registered)
     with audit.stage(Stage.COHORT):
@@ -54,6 +54,6 @@ def _follow_protocol(audit: Audit) -> None:
         attempt.check_nothing_else(audit, leaving="ablation/" if audit.has_ablation else None)
     if audit.has_ablation and not audit.findings.kept:  # the ablation is built on the comparison
         with audit.stage(Stage.ABLATION):
-            budgets.start_ablation_clock(audit, record)
+            attempt.start_ablation_clock(audit, record)
             check_ablation(audit, cohort, fitted, found.source)
             attempt.check_nothing_else(audit)

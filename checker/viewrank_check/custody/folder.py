@@ -1,23 +1,45 @@
 """The only way into an attempt's folder. It opens regular files that it listed itself, and follows no link."""
 
+import csv
 import hashlib
 import json
 import os
 import stat
+import tokenize
+import zipfile
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
+import pyarrow as pa
 
 from ..findings import Code, Findings
 from ..guard import MIB
 from ..site import Site
 from ..spec.protocol import Budgets
-from .damage import DAMAGE
 
 Record = TypeVar("Record")
+# What the decoders of JSON, TOML, CSV, gzip, zip, NumPy and Parquet raise on bad bytes.
+# Anything else is a fault in the checker, which must never pass for a finding (V4).
+DAMAGE = (
+    ValueError,
+    OSError,
+    EOFError,
+    OverflowError,
+    RecursionError,
+    NotImplementedError,
+    SyntaxError,
+    csv.Error,
+    msgspec.DecodeError,
+    pa.ArrowCapacityError,
+    pa.ArrowIndexError,
+    tokenize.TokenError,
+    zipfile.BadZipFile,
+    zlib.error,
+)
 
 
 def sha256_of(path: Path) -> str:

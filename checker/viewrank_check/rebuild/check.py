@@ -12,9 +12,8 @@ from ..findings import Code
 from .cohort import Cohort, Ledgers
 from .from_arrays import from_arrays
 from .from_catalogues import from_catalogues
-from .from_saved import from_saved
+from .from_saved import SavedCohort, from_saved
 from .from_table import from_table
-from .saved import SavedCohort
 
 LEDGERS = "comparison/ledgers/"
 SCREENS = f"{LEDGERS}screens.json"

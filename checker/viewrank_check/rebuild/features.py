@@ -7,9 +7,8 @@ import numpy as np
 from ..spec.protocol import FeatureRule, Protocol
 from .anchors import Anchors
 from .cells import Floats, Ints
-from .cohort import spread
+from .cohort import Measure, Objection, spread, transformed
 from .light_curves import LightCurves
-from .measures import Measure, Objection, transformed
 from .molecular import Gas
 
 

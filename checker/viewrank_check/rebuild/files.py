@@ -16,7 +16,7 @@ import pyarrow.csv as arrow_csv
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from ..custody.damage import DAMAGE
+from ..custody.folder import DAMAGE
 from ..errors import InputError
 from ..spec.protocol import CatalogueColumns, Column, Columns
 from .cells import Cells

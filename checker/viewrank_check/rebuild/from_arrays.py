@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..custody.archives import open_member, read_header, read_values
-from ..custody.damage import DAMAGE
+from ..custody.folder import DAMAGE
 from ..custody.inputs import FEATURE_ARRAYS, SAVED_SPLITS
 from ..errors import InputError
 from ..guard import MIB

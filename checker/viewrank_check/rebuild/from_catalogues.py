@@ -8,12 +8,11 @@ from ..spec.study import Study
 from .anchors import match_anchors
 from .cells import Ints, Texts
 from .clumps import COORDINATES, Clumps, read_clumps
-from .cohort import Cohort, Ledgers, count, spread
+from .cohort import Cohort, Ledgers, count, spread, tabulate
 from .exposures import screen_exposures
 from .features import Evidence
 from .files import InputTable
 from .light_curves import make_light_curves, visit_ledger
-from .measures import tabulate
 from .molecular import match_gas
 from .sky import reduce_longitude
 from .splits import make_splits

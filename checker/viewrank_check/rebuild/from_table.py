@@ -13,9 +13,8 @@ from ..spec.single_table import label_key
 from ..spec.study import Study
 from .cells import POLE, Cells, Floats, Texts, is_null, refuse_repeats
 from .clumps import COORDINATES
-from .cohort import NEGATIVE, POSITIVE, UNKNOWN, Cohort, Labels
+from .cohort import NEGATIVE, POSITIVE, UNKNOWN, Cohort, Labels, tabulate, transformed
 from .files import InputTable, gather
-from .measures import tabulate, transformed
 from .sky import reduce_longitude, to_galactic
 from .splits import Link, make_splits
 
