@@ -87,6 +87,7 @@ def test_fresh_hashes_alone_raise_no_alarm(attempt):
             assert attempt.codes() == []
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("name", ARTIFACTS["json"])
 def test_each_field(name, request, tmp_path):
     run = {"origin.json": "later_run", "comparison/published.json": "arrays_run"}.get(name, "brief_run")
@@ -105,6 +106,21 @@ def test_each_field(name, request, tmp_path):
     assert missed(attempt, name, checkable + reported) == []
 
 
+@pytest.mark.parametrize(
+    ("keys", "code"),
+    [
+        (["endpoint"], "endpoint"),
+        (["interval", 0], "interval"),
+        (["adequacy", 0, "met"], "adequacy"),
+        (["verdict"], "verdict"),
+    ],
+)
+def test_each_step_to_the_verdict_has_its_own_code(attempt, keys, code):
+    name = "comparison/summary.json"
+    with attempt.replaced(name, with_field(read_json(attempt.path / name), keys, altered)):
+        assert attempt.codes() == [code]
+
+
 def with_cell(table, column):
     values = table[column].to_pylist()
     row = max((row for row, value in enumerate(values) if value is not None), default=0)
@@ -114,12 +130,14 @@ def with_cell(table, column):
     return sink.getvalue()
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("name", ARTIFACTS["tables"])
 def test_each_column(attempt, name):
     table = parquet.read_table(attempt.path / name)
     assert missed(attempt, name, [(column, with_cell(table, column)) for column in table.column_names]) == []
 
 
+@pytest.mark.sweep
 def test_each_column_of_the_split_file(attempt):
     name = "registration/splits.csv.gz"
     *rows, last = csv.reader(gzip.decompress((attempt.path / name).read_bytes()).decode().splitlines())
@@ -130,6 +148,7 @@ def test_each_column_of_the_split_file(attempt):
     assert missed(attempt, name, contents) == []
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("template", ARTIFACTS["arrays"])
 def test_each_array(attempt, template):
     name = template.replace("<k>", "1")

@@ -12,7 +12,7 @@ import jsonschema
 import pytest
 
 from checker.attempts import REGISTRATION, Attempt, sha256
-from support import ROOT, SMALL, check, command, read_json, run
+from support import ROOT, SMALL, command, read_json, run
 from viewrank_check import guard
 from viewrank_check.custody import archives
 from viewrank_check.findings import Code
@@ -93,7 +93,7 @@ def test_an_imported_copy_binds_its_originals(tmp_path):
 
 def test_a_single_table(tmp_path):
     example = ROOT / "examples/own-table"
-    predicate = check(run(example / "cores.csv", tmp_path, spec=(example / "study.toml").read_text()))
+    predicate = predicate_of(Attempt(run(example / "cores.csv", tmp_path, spec=(example / "study.toml").read_text())))
     assert predicate["simulated"]
     assert held(predicate) - {"supported"} == {"raw-inputs", "both-studies"}
 

@@ -38,6 +38,7 @@ def first_finding(attempt, name, content):
     return finding["code"], finding["artifact"]
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("kept", [0, 0.5])
 def test_each_file_truncated(attempt, kept):
     for name in attempt.files():
@@ -46,6 +47,7 @@ def test_each_file_truncated(attempt, kept):
             assert first_finding(attempt, name, content[: int(kept * len(content))]) == ("file-malformed", name)
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("name", [MODEL, SOURCES])
 def test_scrambled_bytes_never_crash_the_checker(attempt, name):
     content, generator, caught = (attempt.path / name).read_bytes(), np.random.default_rng(0), 0
