@@ -1,4 +1,4 @@
-"""The array types, and two ways through a matrix: in cache-sized blocks, and each distinct row once."""
+"""The array types, and the few operations on them that every layer uses."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -10,6 +10,7 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Flags = NDArray[np.bool_]
 Codes = NDArray[np.int8]
+Arrays = dict[str, NDArray[Any]]
 
 _CACHED_NUMBERS = 2**16
 _MIN_BLOCK_ROWS = 64
@@ -17,6 +18,15 @@ _MIN_BLOCK_ROWS = 64
 
 def count(flags: Flags) -> int:
     return int(np.count_nonzero(flags))
+
+
+def prefixed(name: str, arrays: Arrays) -> Arrays:
+    return {f"{name}.{key}": values for key, values in arrays.items()}
+
+
+def under(name: str, arrays: Arrays) -> Arrays:
+    """The arrays that `prefixed` gave this name."""
+    return {key.removeprefix(f"{name}."): values for key, values in arrays.items() if key.startswith(f"{name}.")}
 
 
 def blocks(rows: int, numbers_per_row: int) -> Iterator[slice]:

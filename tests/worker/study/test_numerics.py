@@ -13,11 +13,11 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 from synthetic import FROZEN
 from viewrank.errors import InputError
 from viewrank.spec.protocol import ReviewRule
-from viewrank.study.completion import complete, encode
+from viewrank.study.representation import complete, encode
 from viewrank.study.metrics import measure
 from viewrank.study.rankers import Kernel, SolverFailed, class_weights, fit_logistic
 from viewrank.study.reviews import select
-from viewrank.study.scaling import fit_scaling, standardise
+from viewrank.study.representation import fit_scaling, standardise
 
 seeds = st.integers(0, 10**6)
 

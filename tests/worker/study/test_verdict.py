@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from synthetic import FROZEN
-from viewrank.study.bootstrap import Resampling
+from viewrank.study.intervals import Resampling
 from viewrank.study.reviews import Tally
 from viewrank.study.verdict import Support, judge
 

@@ -15,14 +15,14 @@ from viewrank.io.files import read_json, write_json
 from viewrank.spec import Spec
 from viewrank.spec.protocol import Method, Protocol
 from viewrank.study.ablation import Ablation, SavedComparison
-from viewrank.study.bootstrap import Resampling
+from viewrank.study.intervals import Resampling
 from viewrank.study.cohort import Cohort, Population
 from viewrank.study.comparison import Comparison
-from viewrank.study.completion import Subspace
+from viewrank.study.representation import Subspace
 from viewrank.study.folds import FoldModels, Model, Representation
 from viewrank.study.rankers import KernelRanker, LogisticRanker, Ranker
 from viewrank.study.reviews import Reviews
-from viewrank.study.scaling import Scaling
+from viewrank.study.representation import Scaling
 from viewrank.study.summaries import ComparisonSummary
 
 AXES = ("glon", "glat", "ra", "dec")

@@ -35,7 +35,7 @@ _OPEN: dict[str, tuple[str, ...] | None] = {
     "question": None,
     "table": None,
     "budgets": None,
-    "splits": SplitRule.__struct_fields__,
+    "splits": ("tile_width_deg", "folds", "buffer_deg"),
     "gates": Gates.__struct_fields__,
     "seeds": Seeds.__struct_fields__,
     "embedding": ("rank",),

@@ -86,6 +86,7 @@ class SplitRule(Section, frozen=True):
     tile_width_deg: Annotated[float, Meta(ge=0.1, le=180)]
     folds: Annotated[int, Meta(ge=2)]
     buffer_deg: Annotated[float, Meta(ge=0, le=180)]
+    rule: Literal["strips"] = "strips"
 
     def __post_init__(self) -> None:
         if 360 % exact(self.tile_width_deg):
@@ -124,6 +125,7 @@ class LogisticRule(Section, frozen=True):
 
 class ReviewRule(Section, frozen=True):
     fraction: Annotated[float, Meta(gt=0, le=1)]
+    within: Literal["tile", "fold"] = "tile"
 
 
 class Gates(Section, frozen=True):
@@ -139,6 +141,7 @@ class Gates(Section, frozen=True):
 class BootstrapRule(Section, frozen=True):
     draws: Annotated[int, Meta(ge=1, le=100_000)]
     level: float
+    interval: Literal["percentile"] = "percentile"
 
 
 class Seeds(Section, frozen=True):

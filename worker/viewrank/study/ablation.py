@@ -9,14 +9,15 @@ from viewrank.arrays import Codes, Floats
 from viewrank.errors import ControlError
 from viewrank.records import FORMAT_VERSION
 from viewrank.spec.protocol import Protocol
-from viewrank.study.bootstrap import Resampling, as_floats
+from viewrank.study.intervals import Resampling, as_floats, resampling_of
 from viewrank.study.cohort import UNKNOWN, Cohort
-from viewrank.study.comparison import Progress
+from viewrank.arrays import Arrays
+from viewrank.progress import progress
 from viewrank.study.diagnosis import diagnose
 from viewrank.study.folds import Fold, FoldModels, Model
-from viewrank.study.label_curves import Subset, SubsetScores, nested_subsets, refit_on
+from viewrank.study.refits import Subset, SubsetScores, nested_subsets, refit_on
 from viewrank.study.metrics import Fit, macro_record, measure
-from viewrank.study.permutations import permuted_scores, shuffle_within_tiles, tile_diversity
+from viewrank.study.refits import permuted_scores, shuffle_within_tiles, tile_diversity
 from viewrank.study.reviews import Reviews, as_float, ratio
 from viewrank.study.summaries import (
     AblationSummary,
@@ -35,13 +36,13 @@ class SavedComparison:
 
     study: Study
     cohort: Cohort
-    models: dict[int, FoldModels]
+    models: dict[int, Arrays]
     scores: Floats
 
 
 @dataclass(frozen=True)
 class AblatedFold:
-    models: dict[str, Model]
+    models: Arrays  # of the ablation's own methods
     train_scores: dict[str, Floats]
     curves: dict[str, list[SubsetScores | None]]
     shuffled_labels: Codes
@@ -57,13 +58,10 @@ class Ablation:
 
 
 def ablate(
-    saved: SavedComparison, protocol: Protocol, tolerance: float, progress: Progress = lambda _: None
+    saved: SavedComparison, protocol: Protocol, tolerance: float
 ) -> Ablation:
-    cohort, names, tile = (
-        saved.cohort,
-        [method.name for method in protocol.methods],
-        saved.cohort.population.splits.tile,
-    )
+    cohort, names = saved.cohort, [method.name for method in protocol.methods]
+    tile = cohort.population.splits.tile
     subsets = [nested_subsets(cohort, index, protocol) for index in range(protocol.splits.folds)]
     scores, folds = np.full((len(names), len(tile)), np.nan), {}
     for index, models in saved.models.items():
@@ -73,9 +71,9 @@ def ablate(
         )
     replay = list(_replay(names, scores, saved.scores, tolerance))
 
-    reviews = Reviews.of(names, scores, cohort.labels, tile, protocol.review)
+    reviews = Reviews.of(names, scores, cohort.labels, cohort.population, protocol.review)
     tally = reviews.tally
-    resampling = Resampling(len(tally.tiles), protocol.seeds.ablation, protocol.bootstrap)
+    resampling = resampling_of(tally.tiles, protocol.seeds.ablation, protocol.bootstrap)
     readout = _Readout(cohort, protocol, folds, subsets)
     fits = {name: readout.fits(name, own) for name, own in zip(names, scores, strict=True)}
     curves = {method.name: readout.curves(method.name) for method in protocol.methods if method.curves}
@@ -86,7 +84,7 @@ def ablate(
         review_fractions=reviews.fractions(),
         replay=replay,
         methods=list(_contrasts(reviews, resampling, fits, protocol.candidate)),
-        bootstrap=resampling.record(resampling.totals(tally.positives)),
+        bootstrap=resampling.record(tally.positives),
         label_curves=list(readout.curve_points(curves)),
         permutations=list(readout.permutations(list(curves))),
         tile_diversity=[
@@ -107,12 +105,13 @@ def _ablate_fold(fold: Fold, cohort: Cohort, subsets: list[Subset], scores: Floa
     result = AblatedFold({}, {}, {}, shuffle_within_tiles(fold.labels, tile, protocol.ablation.permutations, seed), {})
     for design, sharing in fold.by_design():
         for method in sharing:
-            name = method.name
-            result.models[name] = model = fold.model(method, design)
-            train, held_out = np.split(design.score(model.ranker), [len(fold.references)])
+            name, ranker = method.name, fold.ranker(method, design)
+            if method in protocol.ablation.methods:
+                result.models.update(design.save(method, ranker))
+            train, held_out = np.split(design.scored(ranker.score), [len(fold.references)])
             result.train_scores[name], scores[protocol.methods.index(method), fold.held_out] = train.copy(), held_out
             if method.curves:
-                result.curves[name] = [refit_on(subset, fold, method, design, model.ranker) for subset in subsets]
+                result.curves[name] = [refit_on(subset, fold, method, design, ranker) for subset in subsets]
                 result.shuffled_scores[name] = permuted_scores(result.shuffled_labels, fold, method, design)
     return result
 
@@ -130,14 +129,13 @@ def _contrasts(
     reviews: Reviews, resampling: Resampling, fits: Mapping[str, list[Fit]], candidate: str
 ) -> Iterator[Contrast]:
     tally = reviews.tally
-    drawn_positives = resampling.totals(tally.positives)
     for load in reviews.loads():
         gain = tally.recovered[load.name] - tally.recovered[candidate]
         yield Contrast(
             name=load.name,
             load=load,
             difference=as_float(ratio(int(gain.sum()), int(tally.positives.sum()))),
-            interval=as_floats(resampling.interval(resampling.totals(gain), drawn_positives)),
+            interval=as_floats(resampling.interval([gain], tally.positives)),
             folds=[fit.record() for fit in fits[load.name]],
             macro=macro_record(fits[load.name]),
         )

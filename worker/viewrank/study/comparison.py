@@ -8,16 +8,17 @@ import numpy as np
 from viewrank.arrays import Floats, count
 from viewrank.records import FORMAT_VERSION
 from viewrank.spec.protocol import Protocol
-from viewrank.study.bootstrap import Resampling, as_floats
+from viewrank.study.intervals import Resampling, as_floats, resampling_of
 from viewrank.study.cohort import NEGATIVE, POSITIVE, UNKNOWN, Cohort
 from viewrank.study.folds import Fold, FoldModels, has_enough_labels
-from viewrank.study.rankers import SolverFailed
+from viewrank.arrays import Arrays
+from viewrank.progress import progress
+from viewrank.study.methods.base import SolverFailed
 from viewrank.study.reviews import Reviews, as_float, rows_by_tile
 from viewrank.study.strata import covariates, strata
 from viewrank.study.summaries import ComparisonSummary, FoldCounts, InvalidReason, Study, Tile, caveats_of
 from viewrank.study.verdict import Support, judge
 
-Progress = Callable[[str], None]
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class OutOfFold:
 
     scores: Floats  # methods x rows
     coordinates: dict[str, Floats]
-    models: dict[int, FoldModels]
+    models: dict[int, Arrays]
     invalid: dict[int, InvalidReason]
 
 
@@ -38,12 +39,12 @@ class Comparison:
     summary: ComparisonSummary
 
 
-def compare(cohort: Cohort, protocol: Protocol, study: Study, progress: Progress = lambda _: None) -> Comparison:
-    fitted = fit_folds(cohort, protocol, progress)
+def compare(cohort: Cohort, protocol: Protocol, study: Study) -> Comparison:
+    fitted = fit_folds(cohort, protocol)
     names = [method.name for method in protocol.comparison.methods]
-    reviews = Reviews.of(names, fitted.scores, cohort.labels, cohort.population.splits.tile, protocol.review)
+    reviews = Reviews.of(names, fitted.scores, cohort.labels, cohort.population, protocol.review)
     tally = reviews.tally
-    resampling = Resampling(len(tally.tiles), protocol.seeds.comparison, protocol.bootstrap)
+    resampling = resampling_of(tally.tiles, protocol.seeds.comparison, protocol.bootstrap)
     folds = [_fold_counts(cohort, reviews, fold, fitted.invalid.get(fold)) for fold in range(protocol.splits.folds)]
     judgement = judge(tally, _support(reviews, folds), resampling, protocol)
     summary = ComparisonSummary(
@@ -69,7 +70,7 @@ def compare(cohort: Cohort, protocol: Protocol, study: Study, progress: Progress
     return Comparison(fitted, reviews, resampling, summary)
 
 
-def fit_folds(cohort: Cohort, protocol: Protocol, progress: Progress = lambda _: None) -> OutOfFold:
+def fit_folds(cohort: Cohort, protocol: Protocol) -> OutOfFold:
     methods, size = protocol.comparison.methods, len(cohort.population)
     fitted = OutOfFold(
         scores=np.full((len(methods), size), np.nan),
@@ -91,12 +92,13 @@ def fit_folds(cohort: Cohort, protocol: Protocol, progress: Progress = lambda _:
 
 def _fit_fold(fold: Fold, fitted: OutOfFold) -> None:
     """Records nothing until every method is fitted, so that a failed fold leaves no scores."""
-    held_out, models, scores = slice(len(fold.references), None), {}, {}
+    held_out, saved, scores = slice(len(fold.references), None), fold.save(), {}
     for design, sharing in fold.by_design():
         for method in sharing:
-            models[method.name] = fold.model(method, design)
-            scores[method.name] = design.score(models[method.name].ranker, held_out)
-    fitted.models[fold.index] = FoldModels(fold.scaling, fold.references, models)
+            ranker = fold.ranker(method, design)
+            saved |= design.save(method, ranker)
+            scores[method.name] = design.scored(ranker.score, held_out)
+    fitted.models[fold.index] = saved
     for row, method in enumerate(fold.methods):
         fitted.scores[row, fold.held_out] = scores[method.name]
         if method.latent:

@@ -8,32 +8,38 @@ import numpy as np
 from msgspec.structs import replace
 
 from viewrank.arrays import Codes, Floats
-from viewrank.custody.records import Control, Controls
-from viewrank.records import FORMAT_VERSION
+from viewrank.study.methods.base import class_weights
+from viewrank.study.methods.kernel import Kernel
+from viewrank.study.methods.logistic import Logistic
+from viewrank.study.representation import complete_plainly
 from viewrank.spec import Spec
 from viewrank.spec.protocol import Method, ReviewRule, SplitRule
 from viewrank.spec.table_study import Feature, View
 from viewrank.study.cohort import NEGATIVE, POSITIVE, UNKNOWN, Cohort, Population
-from viewrank.study.completion import complete
+from viewrank.study.representation import complete
 from viewrank.study.folds import Fold
 from viewrank.study.metrics import measure
-from viewrank.study.rankers import Kernel, class_weights, fit_logistic
 from viewrank.study.reviews import Reviews, review_budget
-from viewrank.study.scaling import fit_scaling, standardise
+from viewrank.study.representation import fit_scaling, standardise
 from viewrank.study.splits import make_splits
 
 _THREE_FOLDS = SplitRule(tile_width_deg=10, folds=3, buffer_deg=1)
 _ONE_IN_TWENTY = ReviewRule(0.05)
 
 
-def run_controls(spec: Spec) -> Controls:
+def run_controls(spec: Spec) -> dict[str, bool]:
+    """Whether each passed."""
     cases = _Cases(spec)
-    checks: dict[str, Callable[[], object]] = {name: getattr(cases, name) for name in spec.artifacts.controls}
-    return Controls(FORMAT_VERSION, [Control(name, bool(check())) for name, check in checks.items()])
+    return {name: bool(getattr(cases, name)()) for name in spec.artifacts.controls}
 
 
 def _close(found: Floats | float, expected: Floats | float | list[float], tolerance: float = 1e-9) -> bool:
     return bool(np.abs(np.asarray(found) - expected).max() <= tolerance)
+
+
+def _population(longitude: Floats) -> Population:
+    sky, ids = {"glon": longitude}, [f"{row:03}" for row in range(len(longitude))]
+    return Population(ids, sky, make_splits(sky, [], _THREE_FOLDS), np.ones(len(ids), bool))
 
 
 class _Cases:
@@ -71,20 +77,20 @@ class _Cases:
         return len(set(scores[::2])) == len(set(scores[1::2])) == 1 and scores[0] != scores[1]
 
     def wrapped_buffer(self) -> bool:
-        splits = make_splits(np.array([358.9, 359.0, 0.5, 1.0, 1.1]), [], _THREE_FOLDS)
+        splits = make_splits({"glon": np.array([358.9, 359.0, 0.5, 1.0, 1.1])}, [], _THREE_FOLDS)
         return bool(splits.train[[0, 2]].tolist() == [[1, 0, 0, 0, 0], [0, 0, 0, 0, 1]])
 
     def kernel_solver(self) -> bool:
         """Two references a distance sigma apart solve in closed form."""
         references = np.array([[0.0], [3.0]])
-        ranker = Kernel(references, self._protocol.kernel).fit(np.array([POSITIVE, NEGATIVE], np.int8), ridge=1.0)
+        ranker = Kernel(references, self._protocol).fit(np.array([POSITIVE, NEGATIVE], np.int8), Method("k", ridge=1.0))
         alpha = 1 / (2 - np.exp(-0.5))
-        return _close(ranker.alpha, [alpha, -alpha]) and _close(ranker.score(references, references)[0], 1 - alpha)
+        return _close(ranker.alpha, [alpha, -alpha]) and _close(ranker.score(references)[0], 1 - alpha)
 
     def logistic_solver(self) -> bool:
         """With +1 positive and -1 negative, the intercept is 0 and the slope w solves penalty w (1 + e^w) = 1."""
         rule, labels = self._protocol.logistic, np.array([POSITIVE, NEGATIVE, NEGATIVE, NEGATIVE], np.int8)
-        ranker = fit_logistic(np.array([[1.0], [-1.0], [-1.0], [-1.0]]), labels, rule)
+        ranker = Logistic(np.array([[1.0], [-1.0], [-1.0], [-1.0]]), self._protocol).fit(labels, self._method)
         slope = ranker.coefficients[0]
         return _close(ranker.intercept, 0.0, 1e-5) and _close(rule.penalty * slope * (1 + np.exp(slope)), 1.0, 1e-5)
 
@@ -97,7 +103,8 @@ class _Cases:
         values, seen, limits = np.outer(np.linspace(-1, 1, 21), direction), np.ones((21, 3), bool), np.ones(3)
         whole = complete(values, seen, limits, 2, rule).basis
         values[3, 0], seen[3, 0] = 0.0, False
-        return not whole[1].any() and _close(np.abs(complete(values, seen, limits, 1, rule).basis[0]), direction)
+        found = [np.abs(form(values, seen, limits, 1, rule).basis[0]) for form in (complete, complete_plainly)]
+        return not whole[1].any() and _close(np.array(found), direction)
 
     def tied_metrics(self) -> bool:
         metrics = measure(np.array([POSITIVE, NEGATIVE, POSITIVE, NEGATIVE], np.int8), np.array([3.0, 2.0, 2.0, 1.0]))
@@ -115,7 +122,7 @@ class _Cases:
         return (load.recovered, load.negative, load.all_unknown, load.all_negative) == (1, 0, 1, 0)
 
     def _reviews(self, scores: Floats, labels: Codes) -> Reviews:
-        return Reviews.of(["control"], scores[None], labels, np.zeros(len(labels), np.int64), _ONE_IN_TWENTY)
+        return Reviews.of(["control"], scores[None], labels, _population(np.zeros(len(labels))), _ONE_IN_TWENTY)
 
     @cached_property
     def _cohort(self) -> Cohort:
@@ -124,10 +131,8 @@ class _Cases:
         features = generator.normal(size=(size, len(self._protocol.features)))
         features[generator.random(features.shape) < 0.2] = np.nan
         features[: size // 3] = features[np.arange(size // 3) % 2]
-        splits = make_splits(longitude, [], _THREE_FOLDS)
-        population = Population([f"{row:03}" for row in range(size)], {"glon": longitude}, splits, np.ones(size, bool))
         labels = np.resize(np.array([POSITIVE, NEGATIVE, NEGATIVE, UNKNOWN], np.int8), size)
-        return Cohort(population, features, np.isnan(features).astype(np.int8), labels)
+        return Cohort(_population(longitude), features, np.isnan(features).astype(np.int8), labels)
 
     @cached_property
     def _fitted(self) -> tuple[Floats, Floats]:
@@ -140,5 +145,5 @@ class _Cases:
             Cohort(cohort.population, cohort.features, cohort.reasons, labels), 0, self._protocol, [self._method]
         )
         design = fold.design(self._method)
-        ranker = fold.model(self._method, design).ranker
-        return fold.coordinates(self._method), design.score(ranker, slice(len(fold.references), None))
+        ranker = fold.ranker(self._method, design)
+        return fold.coordinates(self._method), design.scored(ranker.score, slice(len(fold.references), None))

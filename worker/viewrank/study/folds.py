@@ -1,56 +1,18 @@
-"""One fold's work: from features to each method's design, model and scores (C7, C11)."""
+"""One fold's work: from features to each method's inputs, model and scores (C7, C11)."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from viewrank.arrays import Codes, Floats, Ints, count, distinct_rows
+from viewrank.arrays import Arrays, Codes, Floats, Ints, count, distinct_rows, prefixed, under
 from viewrank.spec.protocol import Gates, Method, Protocol
 from viewrank.study.cohort import NEGATIVE, POSITIVE, UNKNOWN, Cohort
-from viewrank.study.completion import Subspace, complete, encode
-from viewrank.study.rankers import Kernel, Ranker, fit_logistic
-from viewrank.study.scaling import Scaling, fit_scaling, standardise
+from viewrank.study.methods import learner_for
+from viewrank.study.methods.base import Learner, Ranker
+from viewrank.study.representation import Scaling, Subspace, complete, encode, fit_scaling, standardise
 
 LatentKey = tuple[int, tuple[int, ...]]  # a rank, and the features that are completed
-
-
-@dataclass(frozen=True)
-class Representation:
-    """A subspace, and the standardisation of the continuous columns that go with it."""
-
-    subspace: Subspace
-    mean: Floats
-    deviation: Floats
-
-
-@dataclass(frozen=True)
-class Model:
-    representation: Representation | None
-    ranker: Ranker
-
-
-@dataclass(frozen=True)
-class FoldModels:
-    scaling: Scaling
-    references: Ints
-    models: dict[str, Model]
-
-
-@dataclass(frozen=True)
-class Design:
-    """A method's inputs for a fold's references, followed by its held-out rows."""
-
-    matrix: Floats
-    representation: Representation | None
-    first_copy: Ints  # for each row, the first with the same inputs
-    references: Floats
-    kernel: Kernel
-
-    def score(self, ranker: Ranker, rows: Ints | slice = slice(None), references: Floats | None = None) -> Floats:
-        """Scores each distinct row once: a blocked product would give its copies different last bits."""
-        distinct, copy_of = np.unique(self.first_copy[rows], return_inverse=True)
-        return ranker.score(self.matrix[distinct], self.references if references is None else references)[copy_of]
 
 
 def has_enough_labels(labels: Codes, gates: Gates) -> bool:
@@ -60,30 +22,57 @@ def has_enough_labels(labels: Codes, gates: Gates) -> bool:
     )
 
 
-class Fold:
-    """Fits on the training rows, and scores the references and the held-out rows.
+@dataclass(frozen=True)
+class Design:
+    """The inputs that some methods share, for a fold's references and then its held-out rows."""
 
-    Given `saved` models, it uses their scaling and subspaces and fits only what they lack.
+    matrix: Floats
+    references: int
+    first_copy: Ints  # for each row, the first with the same inputs
+    learnt: Arrays  # what made the latent columns, to be saved with each model
+    protocol: Protocol
+    _learners: dict[str, Learner] = field(default_factory=dict)
+
+    def learner(self, method: Method) -> Learner:
+        if method.ranker not in self._learners:
+            self._learners[method.ranker] = self.learner_on(slice(self.references), method)
+        return self._learners[method.ranker]
+
+    def learner_on(self, rows: Ints | slice, method: Method) -> Learner:
+        return learner_for(method, self.matrix[rows], self.protocol)
+
+    def scored(self, score: Callable[[Floats], Floats], rows: Ints | slice = slice(None)) -> Floats:
+        """Scores each distinct row once: a blocked product would give its copies different last bits."""
+        distinct, copy_of = np.unique(self.first_copy[rows], return_inverse=True)
+        return score(self.matrix[distinct])[copy_of]
+
+    def save(self, method: Method, ranker: Ranker) -> Arrays:
+        return prefixed(method.name, ranker.save() | self.learnt)
+
+
+class Fold:
+    """Learns from the training rows, and scores the references and the held-out rows.
+
+    Given the arrays of `saved` models, it uses their scaling, subspaces and rankers, and fits only what they lack.
     """
 
     def __init__(
-        self, cohort: Cohort, index: int, protocol: Protocol, methods: Sequence[Method], saved: FoldModels | None = None
+        self, cohort: Cohort, index: int, protocol: Protocol, methods: Sequence[Method], saved: Arrays | None = None
     ) -> None:
-        self.index, self.protocol, self.methods = index, protocol, methods
+        self.index, self.protocol, self.methods, self._saved = index, protocol, methods, saved or {}
         self.references, self.held_out = cohort.references(index), cohort.held_out(index)
         self.labels = cohort.labels[self.references]
         self.test_rows = len(self.references) + np.flatnonzero(cohort.labels[self.held_out] != UNKNOWN)  # in a design
-        self._saved = saved.models if saved else {}
-        self._weights = np.concatenate([[len(view.features) ** -0.5] * len(view.features) for view in protocol.views])
+        self._weights = view_weights(protocol)
 
         training = cohort.features[cohort.population.splits.train[index]]
-        self.scaling = saved.scaling if saved else fit_scaling(training, protocol.scaling)
+        self._scaling = Scaling(saved["median"], saved["scale"]) if saved else fit_scaling(training, protocol.scaling)
         self._subspaces = self._learn_subspaces(training)
         del training
 
         scored = cohort.features[np.concatenate([self.references, self.held_out])]
         self._seen = ~np.isnan(scored)
-        self._z = standardise(scored, self.scaling, protocol.scaling)
+        self._z = standardise(scored, self._scaling, protocol.scaling)
         self._coordinates = {key: self._encode(key, subspace) for key, subspace in self._subspaces.items()}
         self._first_copies: dict[tuple[frozenset[int], frozenset[int]], Ints] = {}
 
@@ -97,25 +86,26 @@ class Fold:
 
     def design(self, method: Method) -> Design:
         latent, values, masks = map(self.protocol.columns, (method.latent, method.values, method.masks))
-        continuous, representation = self._z[:, values], None
+        continuous, learnt = self._z[:, values], {}
         if latent:
             continuous = np.column_stack([self.coordinates(method), continuous])
-            representation = self._representation(method, continuous[: len(self.references)])
-            continuous = (continuous - representation.mean) / representation.deviation
+            mean, deviation = self._moments(method, continuous[: len(self.references)])
+            continuous = (continuous - mean) / deviation
+            learnt = vars(self._subspaces[self._latent_key(method)]) | {"mean": mean, "deviation": deviation}
         matrix = np.ascontiguousarray(np.column_stack([continuous, self._seen[:, masks]]))
-        references = matrix[: len(self.references)]
         first_copy = self._first_copy(frozenset(latent + values), frozenset(latent + masks))
-        return Design(matrix, representation, first_copy, references, Kernel(references, self.protocol.kernel))
+        return Design(matrix, len(self.references), first_copy, learnt, self.protocol)
 
-    def model(self, method: Method, design: Design) -> Model:
-        if method.name in self._saved:
-            return self._saved[method.name]
-        if method.ranker == "logistic":
-            return Model(design.representation, fit_logistic(design.references, self.labels, self.protocol.logistic))
-        return Model(design.representation, design.kernel.fit(self.labels, self.protocol.ridge_of(method)))
+    def ranker(self, method: Method, design: Design) -> Ranker:
+        learner, saved = design.learner(method), under(method.name, self._saved)
+        return learner.load(saved) if saved else learner.fit(self.labels, method)
 
     def coordinates(self, method: Method) -> Floats:
         return self._coordinates[self._latent_key(method)]
+
+    def save(self) -> Arrays:
+        """What all of the fold's models share."""
+        return vars(self._scaling) | {"references": self.references}
 
     def _latent_key(self, method: Method) -> LatentKey:
         return self.protocol.rank_of(method), tuple(self.protocol.columns(method.latent))
@@ -123,14 +113,14 @@ class Fold:
     def _learn_subspaces(self, training: Floats) -> dict[LatentKey, Subspace]:
         """One completion for each rank and set of features. Overwrites `training`."""
         seen, limits = ~np.isnan(training), self.protocol.scaling.clip * self._weights
-        values = standardise(training, self.scaling, self.protocol.scaling)
+        values = standardise(training, self._scaling, self.protocol.scaling)
         values *= self._weights
         subspaces = {}
-        for method in self.methods:
+        for method in (method for method in self.methods if method.latent):
             rank, columns = key = self._latent_key(method)
-            if method.name in self._saved and (saved := self._saved[method.name].representation):
-                subspaces[key] = saved.subspace
-            elif columns and key not in subspaces:
+            if saved := under(method.name, self._saved):
+                subspaces[key] = Subspace(saved["centre"], saved["basis"])
+            elif key not in subspaces:
                 used = slice(None) if len(columns) == len(limits) else list(columns)  # a slice copies nothing
                 subspaces[key] = complete(values[:, used], seen[:, used], limits[used], rank, self.protocol.embedding)
         return subspaces
@@ -140,12 +130,10 @@ class Fold:
         weighted = self._z[:, columns] * self._weights[columns]
         return encode(weighted, self._seen[:, columns], subspace, self.protocol.embedding)
 
-    def _representation(self, method: Method, references: Floats) -> Representation:
-        if method.name in self._saved and (saved := self._saved[method.name].representation):
-            return saved
-        deviation = references.std(axis=0)
-        deviation[deviation < self.protocol.scaling.min_spread] = 1.0
-        return Representation(self._subspaces[self._latent_key(method)], references.mean(axis=0), deviation)
+    def _moments(self, method: Method, references: Floats) -> tuple[Floats, Floats]:
+        if saved := under(method.name, self._saved):
+            return saved["mean"], saved["deviation"]
+        return mean_and_deviation(references, self.protocol.scaling.min_spread)
 
     def _first_copy(self, values: frozenset[int], masks: frozenset[int]) -> Ints:
         if (values, masks) not in self._first_copies:
@@ -154,3 +142,13 @@ class Fold:
             first, copy_of = distinct_rows(inputs)
             self._first_copies[values, masks] = first[copy_of]
         return self._first_copies[values, masks]
+
+
+def view_weights(protocol: Protocol) -> Floats:
+    """In the completion each view counts the same, however many features it has (C5)."""
+    return np.concatenate([[len(view.features) ** -0.5] * len(view.features) for view in protocol.views])
+
+
+def mean_and_deviation(references: Floats, min_spread: float) -> tuple[Floats, Floats]:
+    deviation = references.std(axis=0)
+    return references.mean(axis=0), np.where(deviation < min_spread, 1.0, deviation)

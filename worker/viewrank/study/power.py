@@ -14,9 +14,10 @@ import numpy as np
 from scipy.special import ndtri
 
 from viewrank.arrays import Codes, Flags, Ints, count
+from viewrank.progress import progress
 from viewrank.records import Record
 from viewrank.spec.protocol import Protocol, ReviewRule, exact
-from viewrank.study.bootstrap import Resampling
+from viewrank.study.intervals import resampling_of
 from viewrank.study.cohort import NEGATIVE, POSITIVE, Population, Splits
 from viewrank.study.folds import has_enough_labels
 from viewrank.study.reviews import Tally, select
@@ -91,7 +92,6 @@ def power_table(
     protocol: Protocol,
     simulations: int,
     seed: int,
-    progress: Callable[[str], None] = lambda _: None,
 ) -> Iterator[Scenario]:
     """As assumed, then with more labels, then with a larger review fraction."""
     fraction = exact(protocol.review.fraction)
@@ -121,7 +121,7 @@ class _Simulator:
         self._methods = [protocol.candidate, _NO_GAIN, *protocol.named("baseline")]
         self._shifts = sqrt(2) * ndtri([assumed.auc, max(assumed.baseline_aucs), *assumed.baseline_aucs])
         self._best_baseline = protocol.named("baseline")[int(np.argmax(assumed.baseline_aucs))]
-        self._resampling = cache(lambda tiles: Resampling(tiles, protocol.seeds.comparison, protocol.bootstrap))
+        self._resampling = cache(lambda tiles: resampling_of(np.arange(tiles), protocol.seeds.comparison, protocol.bootstrap))
         self._populated = np.unique(placement.splits.fold)
 
     def study(self, random: np.random.Generator, times: int, rule: ReviewRule) -> Iterator[str]:
@@ -131,7 +131,7 @@ class _Simulator:
         noise = random.standard_normal((1 + len(self._methods), len(sites)))
         scores = sqrt(self._correlation) * noise[0] + sqrt(1 - self._correlation) * noise[1:]
         scores += np.outer(self._shifts, positive)
-        tally = Tally.of(self._methods, select(scores, tile, np.ones(len(tile), bool), rule), tile, positive)
+        tally = Tally.of(self._methods, select(scores, tile, np.ones(len(tile), bool), rule), tile, tile, positive)
         support = Support(count(positive), count(~positive), len(tally.tiles), 0, self._invalid_folds(sites, positive))
         resampling = self._resampling(len(tally.tiles))
 

@@ -1,4 +1,4 @@
-"""The review rule: the same number of rows from each tile for every method (C12)."""
+"""The review rule: every method takes the same number of rows from each pool of comparable scores (C12)."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ import numpy as np
 
 from viewrank.arrays import Codes, Flags, Floats, Ints, count
 from viewrank.spec.protocol import ReviewRule, exact
-from viewrank.study.cohort import NEGATIVE, POSITIVE, UNKNOWN
+from viewrank.study.cohort import NEGATIVE, POSITIVE, UNKNOWN, Population
 from viewrank.study.summaries import Census, ReviewFractions, ReviewLoad
 
 
@@ -41,9 +41,13 @@ def rows_by_tile(tile: Ints, among: Flags | None = None) -> Iterator[tuple[int, 
     return zip(tiles.tolist(), np.split(rows, starts)[1:], strict=True)
 
 
-def select(scores: Floats, tile: Ints, among: Flags, rule: ReviewRule) -> Flags:
+def pools_of(population: Population, rule: ReviewRule) -> Ints:
+    return population.splits.tile if rule.within == "tile" else population.splits.fold
+
+
+def select(scores: Floats, pool: Ints, among: Flags, rule: ReviewRule) -> Flags:
     selected = np.zeros(scores.shape, bool)
-    for _, rows in rows_by_tile(tile, among):
+    for _, rows in rows_by_tile(pool, among):
         selected[:, rows] = highest(scores[:, rows], review_budget(len(rows), rule))
     return selected
 
@@ -62,18 +66,19 @@ class Tally:
 
     tiles: Ints
     positives: Ints
-    reviews: Ints
     recovered: dict[str, Ints]
+    perfect: int  # what a perfect ranker would recover in all (C17)
 
     @classmethod
-    def of(cls, methods: Sequence[str], selected: Flags, tile: Ints, positive: Flags) -> "Tally":
+    def of(cls, methods: Sequence[str], selected: Flags, tile: Ints, pool: Ints, positive: Flags) -> "Tally":
         tiles, place = np.unique(tile, return_inverse=True)
 
         def per_tile(flags: Flags) -> Ints:
             return np.bincount(place[flags], minlength=len(tiles))
 
         recovered = {name: per_tile(own & positive) for name, own in zip(methods, selected, strict=True)}
-        return cls(tiles, per_tile(positive), per_tile(selected[0]), recovered)
+        perfect = sum(min(count(selected[0, rows]), count(positive[rows])) for _, rows in rows_by_tile(pool))
+        return cls(tiles, per_tile(positive), recovered, perfect)
 
 
 @dataclass(frozen=True)
@@ -84,15 +89,18 @@ class Reviews:
     scores: Floats
     labels: Codes
     tile: Ints
+    pool: Ints
     scored: Flags
     of_cohort: Flags
     of_all: Flags
 
     @classmethod
-    def of(cls, methods: Sequence[str], scores: Floats, labels: Codes, tile: Ints, rule: ReviewRule) -> "Reviews":
-        scored = np.all(np.isfinite(scores), axis=0)
-        of_cohort = select(scores, tile, scored & (labels != UNKNOWN), rule)
-        return cls(methods, scores, labels, tile, scored, of_cohort, select(scores, tile, scored, rule))
+    def of(
+        cls, methods: Sequence[str], scores: Floats, labels: Codes, population: Population, rule: ReviewRule
+    ) -> "Reviews":
+        scored, pool = np.all(np.isfinite(scores), axis=0), pools_of(population, rule)
+        of_cohort, of_all = (select(scores, pool, among, rule) for among in (scored & (labels != UNKNOWN), scored))
+        return cls(methods, scores, labels, population.splits.tile, pool, scored, of_cohort, of_all)
 
     def census(self, rows: Ints | slice = slice(None)) -> Census:
         labels = self.labels[rows]
@@ -130,4 +138,5 @@ class Reviews:
     @cached_property
     def tally(self) -> Tally:
         cohort = self.scored & (self.labels != UNKNOWN)
-        return Tally.of(self.methods, self.of_cohort[:, cohort], self.tile[cohort], self.labels[cohort] == POSITIVE)
+        positive = self.labels[cohort] == POSITIVE
+        return Tally.of(self.methods, self.of_cohort[:, cohort], self.tile[cohort], self.pool[cohort], positive)

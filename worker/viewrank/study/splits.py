@@ -1,6 +1,6 @@
 """Tiles, groups, folds and the circular buffer (C1 to C3). Labels play no part."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 from scipy.sparse import coo_array
@@ -13,12 +13,19 @@ from viewrank.study.cohort import Splits
 Links = tuple[Ints, Ints]  # rows, and a key from 0 for each; rows that share a key stay together
 
 
-def make_splits(longitude: Floats, links: Iterable[Links], rule: SplitRule) -> Splits:
-    tile = tile_of(longitude, rule)
-    group = first_of_group(len(longitude), links)
+def make_splits(sky: Mapping[str, Floats], links: Iterable[Links], rule: SplitRule) -> Splits:
+    """`sky` has `glon`, and any of `glat`, `ra` and `dec`."""
+    return _RULES[rule.rule](sky, first_of_group(len(sky["glon"]), links), rule)
+
+
+def strips(sky: Mapping[str, Floats], group: Ints, rule: SplitRule) -> Splits:
+    tile = tile_of(sky["glon"], rule)
     fold = tile[group] % rule.folds
-    train = np.array([(fold != k) & ~in_buffer(longitude, k, rule) for k in range(rule.folds)])
+    train = np.array([(fold != k) & ~in_buffer(sky["glon"], k, rule) for k in range(rule.folds)])
     return Splits(tile, fold, group, train)
+
+
+_RULES = {"strips": strips}
 
 
 def on_circle(longitude: Floats) -> Floats:

@@ -3,10 +3,8 @@
 from dataclasses import dataclass
 from fractions import Fraction
 
-import numpy as np
-
 from viewrank.spec.protocol import Protocol, exact
-from viewrank.study.bootstrap import ExactInterval, Resampling
+from viewrank.study.intervals import ExactInterval, Resampling
 from viewrank.study.reviews import Tally, as_float, ratio
 from viewrank.study.summaries import AdequacyCheck, Attainable, Bootstrap, Gate, Verdict
 
@@ -46,20 +44,14 @@ def judge(tally: Tally, support: Support, resampling: Resampling, protocol: Prot
     least_gain = min(int(gain.sum()) for gain in gains.values())
     endpoint = ratio(least_gain, positives)
 
-    drawn_positives = resampling.totals(tally.positives)
-    interval = resampling.interval(
-        np.min([resampling.totals(gain) for gain in gains.values()], axis=0), drawn_positives
-    )
-    bootstrap = resampling.record(drawn_positives)
-
-    perfect = int(np.minimum(tally.reviews, tally.positives).sum())
-    ceiling = ratio(least_gain + perfect - int(candidate.sum()), positives)
+    interval, bootstrap = resampling.interval(list(gains.values()), tally.positives), resampling.record(tally.positives)
+    ceiling = ratio(least_gain + tally.perfect - int(candidate.sum()), positives)
     return Judgement(
         differences={name: ratio(int(gain.sum()), positives) for name, gain in gains.items()},
         endpoint=endpoint,
         interval=interval,
         bootstrap=bootstrap,
-        attainable=Attainable(perfect, as_float(ceiling), None if ceiling is None else ceiling >= min_gain),
+        attainable=Attainable(tally.perfect, as_float(ceiling), None if ceiling is None else ceiling >= min_gain),
         adequacy=_adequacy(support, bootstrap.retained, protocol),
         gate=Gate(
             min_gain=protocol.gates.min_gain,

@@ -1,5 +1,15 @@
-"""The label-free representation: low-rank completion of training rows, and the encoder (C5, C6)."""
+"""What a fold learns from its training rows without a label: robust scaling, and a low-rank completion (C4 to C6).
 
+The completion is the "hard impute" of Mazumder, Hastie and Tibshirani (2010), with centring and clipped guesses.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from viewrank.arrays import Floats
+from viewrank.arrays import count
+from viewrank.spec.protocol import ScalingRule
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -10,9 +20,52 @@ from viewrank.spec.protocol import EmbeddingRule
 
 
 @dataclass(frozen=True)
+class Scaling:
+    median: Floats
+    scale: Floats
+
+
+def fit_scaling(training: Floats, rule: ScalingRule) -> Scaling:
+    low, median, high = np.array([quartiles(column) for column in training.T]).T
+    return Scaling(median, np.where(high - low < rule.min_spread, 1.0, high - low))
+
+
+def standardise(features: Floats, scaling: Scaling, rule: ScalingRule) -> Floats:
+    """Overwrites `features` with clipped standard scores, and 0 for what is missing."""
+    with np.errstate(over="ignore"):  # an overflow is clipped like any other outlier
+        z = np.subtract(features, scaling.median, out=features)
+        z /= scaling.scale
+    z.clip(-rule.clip, rule.clip, out=z)
+    z[np.isnan(z)] = 0.0
+    return z
+
+
+def quartiles(column: Floats) -> Floats:
+    """Of the observed values; zeros if there are none."""
+    observed = column[~np.isnan(column)]
+    if not len(observed):
+        return np.zeros(3)
+    # A plain sort is vectorised, and several times as fast as np.quantile's selection.
+    ranks = np.arange(len(observed))
+    return np.asarray(np.interp(np.array([0.25, 0.5, 0.75]) * ranks[-1], ranks, np.sort(observed)))
+
+
+
+@dataclass(frozen=True)
 class Subspace:
     centre: Floats
     basis: Floats  # rank x features; a row of zeros is a direction that the data do not have
+
+
+def complete_plainly(values: Floats, seen: Flags, limits: Floats, rank: int, rule: EmbeddingRule) -> Subspace:
+    """The clause as it is written. `complete` gives the same several times as fast, and a control holds it to this."""
+    filled = values
+    for _ in range(rule.iterations + 1):
+        centre = filled.mean(axis=0)
+        _, singular, directions = np.linalg.svd(filled - centre, full_matrices=False)
+        basis = _leading(singular**2, directions, rank, rule)
+        filled = np.where(seen, values, ((filled - centre) @ basis.T @ basis + centre).clip(-limits, limits))
+    return Subspace(centre, basis)
 
 
 def complete(values: Floats, seen: Flags, limits: Floats, rank: int, rule: EmbeddingRule) -> Subspace:
@@ -75,7 +128,12 @@ def _principal_subspace(block_moments: Iterator[Floats], rank: int, rule: Embedd
     sums = moments[-1, :-1]
     centre = sums / moments[-1, -1]
     squares, vectors = np.linalg.eigh(moments[:-1, :-1] - np.outer(sums, centre))
-    kept = min(rank, np.count_nonzero(squares > max(squares[-1], 0.0) * rule.noise_ratio**2))
-    basis = np.zeros((rank, len(centre)))
-    basis[:kept] = vectors.T[::-1][:kept]
-    return Subspace(centre, basis)
+    return Subspace(centre, _leading(squares[::-1], vectors.T[::-1], rank, rule))
+
+
+def _leading(squares: Floats, directions: Floats, rank: int, rule: EmbeddingRule) -> Floats:
+    """The first `rank` directions, with rows of zeros for those that are only rounding noise."""
+    kept = min(rank, count(squares > max(squares[0], 0.0) * rule.noise_ratio**2))
+    basis = np.zeros((rank, directions.shape[1]))
+    basis[:kept] = directions[:kept]
+    return basis

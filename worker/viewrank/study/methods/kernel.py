@@ -1,0 +1,119 @@
+"""Class-balanced ridge regression with a Gaussian kernel (C9; Saunders, Gammerman and Vovk 1998).
+
+    k(a, b) = exp(-|a - b|^2 / (2 width))
+    alpha   = solve(K + ridge diag(1 / weight), y)
+    score   = sum(alpha k(row, centre))
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import blas, lapack
+from scipy.spatial.distance import pdist, squareform
+
+from viewrank.arrays import Arrays, Codes, Floats, blocks
+from viewrank.errors import InputError
+from viewrank.spec.protocol import Method
+from viewrank.study.methods.base import Learner, Ranker, class_weights, signs
+
+
+@dataclass(frozen=True)
+class KernelRanker(Ranker):
+    centres: Floats
+    width: float
+    alpha: Floats  # one for each centre; or a column for each of several fits, to score them in one pass
+
+    def score(self, queries: Floats) -> Floats:
+        scores = np.empty((len(queries), *self.alpha.shape[1:]))
+        for rows, similarities in kernel_blocks(queries, self.centres, self.width):
+            scores[rows] = similarities @ self.alpha
+        return scores
+
+    def save(self) -> Arrays:
+        return {"width": np.array(self.width), "alpha": self.alpha}
+
+
+class Kernel(Learner):
+    """Every training row is a centre."""
+
+    @cached_property
+    def centres(self) -> Floats:
+        return self.training
+
+    def fit(self, labels: Codes, method: Method) -> KernelRanker:
+        factor = cholesky(self._gram(self.protocol.ridge_of(method) / class_weights(labels)))
+        return self._ranker(lapack.dpotrs(factor, signs(labels), lower=True)[0])
+
+    def load(self, saved: Arrays) -> KernelRanker:
+        return KernelRanker(self.centres, float(saved["width"]), saved["alpha"])
+
+    def fit_shuffles(self, shuffled: Codes, method: Method) -> Sequence[Ranker]:
+        """From one factorisation.
+
+        Shuffles keep the class weights, so each system is that of the commoner class alone, changed on the diagonal
+        at the rarer class's few rows. Woodbury's identity corrects for those exactly.
+        """
+        rarer = shuffled == np.bincount(shuffled[0]).argmin()
+        loadings = self.protocol.ridge_of(method) / class_weights(shuffled[0])
+        common, change = loadings.max(), loadings.min() - loadings.max()
+        inverse, _ = lapack.dpotri(cholesky(self._gram(common)), lower=True, overwrite_c=True)  # its lower triangle
+        alpha = blas.dsymm(1.0, inverse, signs(shuffled).T, lower=True)
+        corrections = np.zeros_like(alpha)
+        for draw, rows in enumerate(map(np.flatnonzero, rarer)):
+            lower = np.tril(inverse[np.ix_(rows, rows)])
+            system = np.eye(len(rows)) + change * (lower + np.tril(lower, -1).T)
+            corrections[rows, draw] = np.linalg.solve(system, change * alpha[rows, draw])
+        return [self._ranker(own) for own in (alpha - blas.dsymm(1.0, inverse, corrections, lower=True)).T]
+
+    def score_each(self, rankers: Sequence[Ranker], queries: Floats) -> Floats:
+        return self._ranker(np.array([ranker.save()["alpha"] for ranker in rankers]).T).score(queries)
+
+    def _ranker(self, alpha: Floats) -> KernelRanker:
+        return KernelRanker(self.centres, self._width_and_pairs[0], alpha)
+
+    @cached_property
+    def _width_and_pairs(self) -> tuple[float, Floats]:
+        """The median squared distance between centres, and the kernel of each pair, kept once to halve its memory."""
+        distances = np.asarray(pdist(self.centres, "sqeuclidean"), np.float64)
+        width = median(distances[distances > self.protocol.kernel.min_squared_distance], default=1.0)
+        distances *= -0.5 / width
+        return width, np.exp(distances, out=distances)
+
+    def _gram(self, loadings: Floats | float) -> Floats:
+        """The kernel among the centres, with `loadings` added to its diagonal, in LAPACK's order."""
+        gram = np.asarray(squareform(self._width_and_pairs[1], checks=False), np.float64).T
+        np.fill_diagonal(gram, 1.0 + loadings)
+        return gram
+
+
+def kernel_blocks(queries: Floats, centres: Floats, width: float) -> Iterator[tuple[slice, Floats]]:
+    """k(query, centre), for a block of queries at a time."""
+    # -|q - c|^2 / 2 = (q, -|q|^2 / 2, 1) . (c, 1, -|c|^2 / 2), so one product gives every exponent.
+    left = np.column_stack([queries, _half_norms(queries), np.ones(len(queries))])
+    right = np.vstack([centres.T, np.ones(len(centres)), _half_norms(centres)]) / width
+    for rows in blocks(len(queries), len(centres)):
+        exponents = left[rows] @ right
+        yield rows, np.exp(exponents, out=exponents)
+
+
+def cholesky(system: Floats) -> Floats:
+    """The lower factor, in place."""
+    if lapack.dpotrf(system, lower=True, clean=False, overwrite_a=True)[1]:
+        raise InputError("a method's ridge is so small that its kernel system is singular. Raise it in the spec.")
+    return system
+
+
+def median(values: Floats, default: float) -> float:
+    """Reorders `values`. Selecting one rank is vectorised; np.median selects two or three, which is not."""
+    if not len(values):
+        return default
+    middle = len(values) // 2
+    values.partition(middle)
+    return float(values[middle] if len(values) % 2 else (values[:middle].max() + values[middle]) / 2)
+
+
+def _half_norms(matrix: Floats) -> Floats:
+    squares: Floats = np.einsum("ij,ij->i", matrix, matrix)
+    return -0.5 * squares
