@@ -1,7 +1,6 @@
 """Runs a command in a process of its own, which reports back as data: one JSON event to a line, down a pipe."""
 
 import json
-import logging
 import os
 import signal
 import subprocess
@@ -40,7 +39,7 @@ def call(*words: str, relay_notices: bool = False) -> Any:
     """What `viewrank WORDS --json` would print. The child's memory is no part of this process's peak."""
     ending: Done | Failed | None = None
     reading, writing = os.pipe()
-    with open(reading, "rb") as events:
+    with os.fdopen(reading, "rb") as events:
         try:
             child = subprocess.Popen(
                 [sys.executable, "-P", "-m", "viewrank", *words],
@@ -79,25 +78,3 @@ def _failure(failed: Failed | None, command: str, status: int) -> ViewrankError:
     for note in failed.notes:
         error.add_note(note)
     return error
-
-
-class Parent(logging.Handler):
-    """The child's end of the pipe."""
-
-    def __init__(self, descriptor: int) -> None:
-        super().__init__()
-        self._pipe = open(descriptor, "wb")  # noqa: SIM115 - open for as long as the process lives
-
-    def emit(self, record: logging.LogRecord) -> None:
-        self._send(Logged(record.levelno, record.getMessage(), getattr(record, "share", None)))
-
-    def done(self, result: object) -> None:
-        self._send(Done(result))
-
-    def failed(self, exit_code: int, reason: str, notes: list[str]) -> None:
-        self._send(Failed(exit_code, reason, notes))
-
-    def _send(self, event: Event) -> None:
-        """The standard library's JSON can carry a file name that is not UTF-8."""
-        self._pipe.write(json.dumps(msgspec.to_builtins(event)).encode() + b"\n")
-        self._pipe.flush()

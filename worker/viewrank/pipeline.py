@@ -1,106 +1,92 @@
-"""The guarded stages of a run, in the order of the protocols."""
+"""The things that viewrank does with a study, on plain arguments.
 
-import shutil
+    files -> population -> registration -> cohort -> comparison -> ablation
+
+A run makes its attempt before it validates anything, so that a refused run never leaves an older one as the newest.
+The stages load NumPy, and are imported only once the spec and the path are known to be good.
+"""
+
+from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING, NoReturn
 
-from viewrank.cohort.inputs import find_inputs
-from viewrank.cohort.source import Source
-from viewrank.custody.attempt import ORIGIN, Attempt
-from viewrank.custody.guard import Guard
-from viewrank.custody.records import Origin
-from viewrank.custody.registration import EarlierRegistration, Registered, register, this_build
-from viewrank.custody.results import load_comparison, save_ablation, save_cohort, save_comparison
-from viewrank.errors import ControlError
-from viewrank.io.files import InputFile, files_in, hash_files, require_unchanged, write_json
-from viewrank.opening import open_source
-from viewrank.progress import log, progress
-from viewrank.records import FORMAT_VERSION
-from viewrank.spec import Spec
-from viewrank.study.ablation import ablate
-from viewrank.study.cohort import UNKNOWN, Cohort
-from viewrank.study.comparison import compare
-from viewrank.study.controls import run_controls
-from viewrank.study.cost import largest_training_set, require_memory
-from viewrank.surveys.saved_arrays import SavedArrays
+from viewrank.custody.attempt import RECORD, find_attempt, new_attempt
+from viewrank.custody.guard import require_room
+from viewrank.custody.receipts import current_receipt
+from viewrank.custody.records import AttemptRecord, Registration
+from viewrank.data import resolve_data
+from viewrank.errors import InputError
+from viewrank.io.files import read_json
+from viewrank.spec import Spec, load_spec
+from viewrank.spec.loading import USER_SPEC
+
+if TYPE_CHECKING:
+    from viewrank.custody.registration import Registered
 
 
-def run_studies(attempt: Attempt, data: Path, spec: Spec, earlier: EarlierRegistration | None) -> None:
-    """Controls, registration, the comparison and, if the attempt asks for it, the ablation."""
-    guard = Guard(attempt.folder, spec.budgets, attempt.add_stage)
-    with guard.stage("controls"):
-        _controls(attempt, spec)
-    with guard.stage("registration"):
-        source, registered = register_data(data, spec, earlier.attached if earlier else {})
-        registered.save(attempt.folder / "registration")
-        if earlier:
-            earlier.require_same(registered)
-        log.info(f"registered {len(source.population):,} rows before reading any label")
-        require_memory(len(source.population), 0, spec.protocol, spec.budgets.memory_mib)
-    with guard.stage("comparison"):
-        _comparison(attempt.folder / "comparison", source, registered, spec)
-        del source
-        saved = hash_files(files_in(attempt.folder / "comparison"))
-    if "ablation" in attempt.record.studies:
-        with guard.stage("ablation"):
-            _ablation(attempt.folder, saved, spec)
-    require_unchanged(registered.record.inputs, find_inputs(data, spec).by_path())
+def run(
+    data: str | None, spec_path: Path | None, out: Path, registration: Path | None = None, *, ablation: bool = True
+) -> tuple[Path, Spec]:
+    """A new attempt's folder. Given a `registration` made beforehand, the run stops if anything has drifted from it."""
+    with new_attempt(out, ["comparison", "ablation"] if ablation else ["comparison"]) as attempt:
+        spec = load_spec(spec_path)
+        require_room(attempt.record.limits, spec.budgets)
+        found = resolve_data(data, spec, spec_path, out)
+        attempt.update(data=str(found.given.absolute()), imported_copy=found.imported_copy and found.imported_copy.name)
+
+        from viewrank import stages
+
+        stages.run_studies(attempt, found, spec, registration)
+    return attempt.folder, spec
 
 
-def run_ablation_later(attempt: Attempt, earlier: Path, manifest_sha256: str, spec: Spec) -> None:
-    """The ablation alone, on a copy of an earlier attempt's comparison, so that the new attempt stands by itself."""
-    guard = Guard(attempt.folder, spec.budgets, attempt.add_stage)
-    write_json(attempt.folder / ORIGIN, Origin(FORMAT_VERSION, earlier.resolve().name, manifest_sha256, this_build()))
-    saved = hash_files(files_in(earlier / "comparison"))
-    with guard.stage("controls"):
-        _controls(attempt, spec)
-    for stage in ("registration", "comparison"):
-        with guard.stage(stage):
-            shutil.copytree(earlier / stage, attempt.folder / stage, copy_function=shutil.copyfile)
-    with guard.stage("ablation"):
-        _ablation(attempt.folder, saved, spec)
+def ablate_later(run: str, spec_path: Path | None, out: Path) -> tuple[Path, Spec]:
+    """A new attempt that adds the ablation to a verified comparison."""
+    with new_attempt(out, ["ablation"]) as attempt:
+        earlier = find_attempt(run, out)
+        receipt = current_receipt(earlier)
+        if not (receipt and receipt.verified):
+            raise InputError(
+                f"{earlier} has no passing receipt for its files as they are. Run `viewrank-check {earlier}`."
+            )
+        spec = _registered_spec(earlier / "registration", spec_path)
+        require_room(attempt.record.limits, spec.budgets)
+        record = read_json(earlier / RECORD, AttemptRecord)
+        attempt.update(data=record.data, imported_copy=record.imported_copy)
+
+        from viewrank import stages
+
+        stages.run_ablation_later(attempt, earlier, record.manifest_sha256 or "", spec)
+    return attempt.folder, spec
 
 
-def register_data(data: Path, spec: Spec, attached: dict[str, bytes]) -> tuple[Source, Registered]:
-    inputs = find_inputs(data, spec)
-    hashed = hash_files(inputs.by_path())
-    source = open_source(inputs, spec)
-    return source, register(source.population, inputs, hashed, spec, attached)
+def refuse(error: InputError, out: Path) -> NoReturn:
+    """Even a run that is asked for wrongly leaves a failed attempt."""
+    with new_attempt(out, ["comparison", "ablation"]):
+        raise error
 
 
-def _controls(attempt: Attempt, spec: Spec) -> None:
-    controls = run_controls(spec)
-    write_json(attempt.folder / "controls" / "controls.json", controls)
-    if failed := [control.name for control in controls.controls if not control.passed]:
-        raise ControlError(
-            f"synthetic controls failed: {', '.join(failed)}. This build cannot be trusted; "
-            "install the library versions in requirements/run.txt and try again."
-        )
-    log.info(f"{len(controls.controls)} synthetic controls passed")
+def register(
+    data: str | None, spec_path: Path | None, out: Path, attach: Sequence[Path] = ()
+) -> tuple[Path, "Registered"]:
+    """A registration by itself, whose hash can be published before the run."""
+    spec = load_spec(spec_path)
+    found = resolve_data(data, spec, spec_path, out)
+
+    from viewrank import stages
+    from viewrank.custody.registration import REGISTRATION, read_attachments
+
+    _, registered = stages.register_data(found, spec, read_attachments(attach))
+    stages.require_same_inputs(found, registered)
+    folder = out / "registrations" / registered.sha256[:12]
+    registered.save(folder)
+    return folder / REGISTRATION, registered
 
 
-def _comparison(folder: Path, source: Source, registered: Registered, spec: Spec) -> None:
-    cohort = _read_out(folder, source, spec)
-    comparison = compare(cohort, spec.protocol, registered.study(spec), progress)
-    if isinstance(source, SavedArrays):
-        hashes = {file.path: file.sha256 for file in registered.record.inputs}
-        write_json(folder / "published.json", source.beside_published(comparison.fitted.scores, hashes))
-    save_comparison(folder, cohort.population, comparison)
-    log.info("comparison done")
-
-
-def _read_out(folder: Path, source: Source, spec: Spec) -> Cohort:
-    protocol, labels = spec.protocol, source.labels()
-    references = largest_training_set(source.population.splits, labels != UNKNOWN)
-    require_memory(len(labels), references, protocol, spec.budgets.memory_mib)
-    measurements = source.measure()
-    cohort = Cohort(source.population, measurements.features, measurements.reasons, labels)
-    save_cohort(folder, cohort, measurements, protocol)
-    return cohort
-
-
-def _ablation(attempt: Path, comparison_files: list[InputFile], spec: Spec) -> None:
-    require_unchanged(comparison_files, files_in(attempt / "comparison"))
-    saved = load_comparison(attempt, spec)
-    ablation = ablate(saved, spec.protocol, spec.tolerances.replay, progress)
-    save_ablation(attempt / "ablation", saved.cohort.population, ablation, spec.protocol)
-    log.info("ablation done")
+def _registered_spec(registration: Path, given: Path | None) -> Spec:
+    copy = registration / "specs" / USER_SPEC
+    spec = load_spec(given or (copy if copy.exists() else None))
+    registered = read_json(registration / "registration.json", Registration)
+    if (spec.protocol_sha256, spec.budgets) != (registered.protocol_sha256, registered.budgets):
+        raise InputError(f"this spec is not the one in {registration}. Leave out --spec to use the registered one.")
+    return spec

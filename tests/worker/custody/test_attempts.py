@@ -29,7 +29,7 @@ def assert_failed(attempt, code, reason):
 
 def altered_worker(change, *words):
     """The worker's process, with a line of Python run first."""
-    script = f"import viewrank.__main__ as cli, viewrank.pipeline as stages, os, time\n{change}\ncli.main()"
+    script = f"import viewrank.__main__ as cli, viewrank.stages as stages, os, time\n{change}\ncli.main()"
     return subprocess.Popen(
         [sys.executable, "-c", script, *map(str, words)], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
     )
@@ -118,7 +118,7 @@ def test_the_disk_reserve_is_enforced(tmp_path):
     [
         ("stages.compare = lambda *_: 1 / 0", 70, "ZeroDivisionError"),
         (
-            "import viewrank.study.rankers as r; r.class_weights = lambda labels: 1.0 + 0 * labels",
+            "import viewrank.study.methods.logistic as r; r.class_weights = lambda labels: 1.0 + 0 * labels",
             70,
             "logistic_solver",
         ),

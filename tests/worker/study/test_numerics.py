@@ -12,14 +12,16 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 
 from synthetic import FROZEN
 from viewrank.errors import InputError
-from viewrank.spec.protocol import ReviewRule
-from viewrank.study.representation import complete, encode
+from viewrank.spec.protocol import Method, ReviewRule
+from viewrank.study.methods.base import SolverFailed, class_weights
+from viewrank.study.methods.kernel import Kernel
+from viewrank.study.methods.logistic import Logistic
 from viewrank.study.metrics import measure
-from viewrank.study.rankers import Kernel, SolverFailed, class_weights, fit_logistic
+from viewrank.study.representation import complete, complete_plainly, encode, fit_scaling, standardise
 from viewrank.study.reviews import select
-from viewrank.study.representation import fit_scaling, standardise
 
 seeds = st.integers(0, 10**6)
+METHOD = Method("any")
 
 
 def literal_completion(values, seen, limits, rank):
@@ -32,15 +34,15 @@ def literal_completion(values, seen, limits, rank):
     return centre, basis
 
 
-@given(seeds, st.integers(1, 9), st.sampled_from([0.3, 3.0]))
-def test_completion_is_the_literal_svd(seed, rank, limit):
+@given(seeds, st.integers(1, 9), st.sampled_from([0.3, 3.0]), st.sampled_from([complete, complete_plainly]))
+def test_completion_is_the_literal_svd(seed, rank, limit, form):
     random = np.random.default_rng(seed)
     seen = random.random((3000, 7)) > 0.3
     seen[:, 6] = False
     limits = limit * random.uniform(0.5, 1, 7)
     values = (random.normal(size=(3000, 7)) @ random.normal(size=(7, 7)) / 3).clip(-limits, limits) * seen
     subspace, (centre, basis) = (
-        complete(values, seen, limits, rank, FROZEN.embedding),
+        form(values, seen, limits, rank, FROZEN.embedding),
         literal_completion(values, seen, limits, rank),
     )
     np.testing.assert_allclose(subspace.centre, centre, atol=1e-10)
@@ -89,36 +91,39 @@ def test_the_kernel_ranker_is_scikit_learns(seed, ridge, size):
     theirs = KernelRidge(alpha=ridge, kernel="rbf", gamma=0.5 / np.median(distances[distances > 0]))
     expected = theirs.fit(points, 2.0 * labels - 1, class_weights(labels)).predict(queries)
     np.testing.assert_allclose(
-        Kernel(points, FROZEN.kernel).fit(labels, ridge).score(queries, points), expected, atol=1e-10
+        Kernel(points, FROZEN).fit(labels, Method("k", ridge=ridge)).score(queries), expected, atol=1e-10
     )
 
 
 @given(seeds, st.sampled_from([0.2, 0.5, 0.8]))
 def test_shuffles_fitted_together_equal_shuffles_fitted_apart(seed, share):
     points, labels, random = labelled_points(seed, share=share)
-    shuffled, kernel = np.array([random.permutation(labels) for _ in range(3)]), Kernel(points, FROZEN.kernel)
-    apart = np.column_stack([kernel.fit(draw, 1.0).alpha for draw in shuffled])
-    np.testing.assert_allclose(kernel.fit_shuffles(shuffled, 1.0).alpha, apart, atol=1e-11)
+    shuffled, kernel = np.array([random.permutation(labels) for _ in range(3)]), Kernel(points, FROZEN)
+    apart = np.column_stack([kernel.fit(draw, METHOD).alpha for draw in shuffled])
+    np.testing.assert_allclose(
+        np.column_stack([own.alpha for own in kernel.fit_shuffles(shuffled, METHOD)]), apart, atol=1e-11
+    )
 
 
 def test_identical_references_get_a_width_of_one_and_a_vanishing_ridge_is_refused():
-    kernel, labels = Kernel(np.zeros((3, 2)), FROZEN.kernel), np.array([1, 0, 0], np.int8)
-    assert kernel.fit(labels, 1.0).width == 1
+    kernel, labels = Kernel(np.zeros((3, 2)), FROZEN), np.array([1, 0, 0], np.int8)
+    assert kernel.fit(labels, METHOD).width == 1
     with pytest.raises(InputError, match="singular"):
-        kernel.fit(labels, 1e-30)
+        kernel.fit(labels, Method("k", ridge=1e-30))
 
 
 @given(seeds)
 def test_the_logistic_ranker_is_scikit_learns(seed):
     points, labels, _ = labelled_points(seed)
     theirs = LogisticRegression(C=20 / len(labels), class_weight="balanced", solver="newton-cholesky", tol=1e-12)
-    found = fit_logistic(points, labels, FROZEN.logistic).score(points, points)
+    found = Logistic(points, FROZEN).fit(labels, METHOD).score(points)
     np.testing.assert_allclose(found, theirs.fit(points, labels).decision_function(points), atol=1e-4)
 
 
 def test_a_solver_stopped_early_fails_its_certificate():
+    points, labels, _ = labelled_points(0)
     with pytest.raises(SolverFailed):
-        fit_logistic(*labelled_points(0)[:2], replace(FROZEN.logistic, max_iterations=1))
+        Logistic(points, replace(FROZEN, logistic=replace(FROZEN.logistic, max_iterations=1))).fit(labels, METHOD)
 
 
 @given(seeds)

@@ -43,18 +43,6 @@ def test_a_label_that_only_the_representation_can_see_is_supported():
     )
 
 
-def arrays_of(models):
-    for model in models.models.values():
-        yield from vars(model.ranker).values()
-        if model.representation:
-            yield from (
-                *vars(model.representation.subspace).values(),
-                model.representation.mean,
-                model.representation.deviation,
-            )
-    yield from vars(models.scaling).values()
-
-
 @settings(max_examples=10)
 @given(seeds, st.integers(0, 2))
 def test_held_out_rows_and_labels_do_not_change_their_folds_model(seed, fold):
@@ -66,7 +54,7 @@ def test_held_out_rows_and_labels_do_not_change_their_folds_model(seed, fold):
         longitude, np.where(outside[:, None], 50 * other_features, features), np.where(outside, other_labels, labels)
     )
     models = [fit_folds(cohort, TWO_VIEWS).models[fold] for cohort in (before, after)]
-    assert all(np.array_equal(one, other) for one, other in zip(*map(arrays_of, models), strict=True))
+    np.testing.assert_equal(*models)
 
 
 @settings(max_examples=10)

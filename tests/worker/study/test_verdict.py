@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from synthetic import FROZEN
-from viewrank.study.intervals import Resampling
+from viewrank.study.intervals import TileBootstrap
 from viewrank.study.reviews import Tally
 from viewrank.study.verdict import Support, judge
 
@@ -22,10 +22,10 @@ def judged(embedding, linear, nonlinear, per_tile=(5, 5, 5, 5), reviews=None, dr
     tally = Tally(
         np.arange(len(per_tile)),
         np.array(per_tile),
-        np.array(reviews or per_tile),
         {k: np.array(v) for k, v in recovered.items()},
+        perfect=int(np.minimum(reviews or per_tile, per_tile).sum()),
     )
-    resampling = draws or Resampling(len(per_tile), FROZEN.seeds.comparison, FROZEN.bootstrap)
+    resampling = draws or TileBootstrap(np.arange(len(per_tile)), FROZEN.seeds.comparison, FROZEN.bootstrap)
     return judge(tally, Support(**ADEQUATE | support), resampling, FROZEN)
 
 
@@ -60,7 +60,7 @@ def test_both_sides_of_each_count_gate(count, fails, passes):
 def test_both_sides_of_the_draw_gate(retained, verdict):
     """Three tiles of 22 hold the positives; the seed is the first that retains just so many draws."""
     positives = [5, 5, 5] + [0] * 19
-    candidates = (Resampling(len(positives), seed, FROZEN.bootstrap) for seed in range(5000))
+    candidates = (TileBootstrap(np.arange(len(positives)), seed, FROZEN.bootstrap) for seed in range(5000))
     draws = next(d for d in candidates if (d.draws < 3).any(axis=1).sum() == retained)
     judgement = judged(positives, [0] * 22, [0] * 22, positives, draws=draws)
     assert (judgement.bootstrap.retained, judgement.bootstrap.discarded) == (retained, 2000 - retained)
@@ -101,7 +101,9 @@ def test_without_positives_nothing_is_reported_as_zero():
 @pytest.mark.parametrize("seed", range(5))
 def test_the_exact_interval_is_numpys_percentile(seed):
     random = np.random.default_rng(seed)
-    gains, positives = random.integers(-9, 9, 77), random.integers(0, 30, 77)
-    interval = Resampling(1, 0, FROZEN.bootstrap).interval(gains, positives)
+    gains, positives = random.integers(-9, 9, 7), random.integers(0, 2, 7) * random.integers(1, 30, 7)
+    bootstrap = TileBootstrap(np.arange(7), seed, FROZEN.bootstrap)
+    interval = bootstrap.interval([gains], positives)
+    gains, positives = gains[bootstrap.draws].sum(axis=1), positives[bootstrap.draws].sum(axis=1)
     expected = np.percentile(gains[positives > 0] / positives[positives > 0], [2.5, 97.5])
     assert [float(end) for end in interval] == pytest.approx(expected)

@@ -1,17 +1,19 @@
 """The command line. It imports nothing heavy, so that `--help` answers at once."""
 
 import os
-from argparse import ArgumentParser, Namespace
-from collections.abc import Sequence
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Callable, Sequence
+from keyword import iskeyword
 from pathlib import Path
 from typing import NoReturn
+from urllib.parse import urlsplit
 
 from viewrank import __version__
-from viewrank.cli.commands.fetch_options import declare_fetch
 from viewrank.errors import InputError
 
 DATA_VARIABLE = "VIEWRANK_DATA"
 _DATA = "a folder with higal.*, malt90.*, allwise.* and neowise.*, or with saved arrays; with a table's spec, the table"
+_SERVICES = {"irsa": "https://irsa.ipac.caltech.edu/TAP", "vizier": "https://tapvizier.cds.unistra.fr/TAPVizieR/tap"}
 
 
 class _Parser(ArgumentParser):
@@ -28,7 +30,7 @@ def parse_arguments(words: Sequence[str]) -> Namespace:
         # Even a mistyped option must leave a failed attempt, or an older one would pass the gate.
         lenient = _Parser(prog="viewrank run", add_help=False, allow_abbrev=False)
         _out(lenient)
-        return Namespace(module="run", out=lenient.parse_known_args(words)[0].out, only=None, refusal=refusal)
+        return Namespace(command="run", out=lenient.parse_known_args(words)[0].out, refusal=refusal)
     reads_no_data = any(getattr(arguments, option, None) is not None for option in ("earlier", "tiles", "per_tile"))
     if getattr(arguments, "data", "") is None and not reads_no_data:
         arguments.data = os.environ.get(DATA_VARIABLE)
@@ -43,24 +45,24 @@ def _parser() -> ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"viewrank {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for name, module, purpose, declare in (
-        ("run", "run", "run the controls, registration, comparison and ablation in a new attempt", _run),
-        ("register", "register", "freeze the hashes and splits, before any label is read", _register),
-        ("inspect", "inspect", "show what would be read and matched, and whether the run fits its budgets", _data),
-        ("power", "power", "simulate the chance of each verdict, before the labels are spent", _power),
-        ("init", "init", "write a starter spec for a table of your own", _init),
-        ("simulate", "simulate", "write a seeded, simulated survey", _simulate),
-        ("import", "importing", "convert files in other formats to plain CSV or Parquet", _import),
-        ("fetch", "fetch", "download the four catalogues from IRSA and VizieR", declare_fetch),
-        ("report", "report", "turn an attempt and its receipt into one offline page", _report),
-        ("explain", "explain", "show the evidence behind a row's features and ranks", _explain),
+    for name, purpose, declare in (
+        ("run", "run the controls, registration, comparison and ablation in a new attempt", _run),
+        ("register", "freeze the hashes and splits, before any label is read", _register),
+        ("inspect", "show what would be read and matched, and whether the run fits its budgets", _data),
+        ("power", "simulate the chance of each verdict, before the labels are spent", _power),
+        ("init", "write a starter spec for a table of your own", _init),
+        ("simulate", "write a seeded, simulated survey", _simulate),
+        ("import", "convert files in other formats to plain CSV or Parquet", _import),
+        ("fetch", "download the four catalogues from IRSA and VizieR", _fetch),
+        ("report", "turn an attempt and its receipt into one offline page", _report),
+        ("explain", "show the evidence behind a row's features and ranks", _explain),
     ):
         command = commands.add_parser(
             name, help=purpose, description=purpose[0].upper() + purpose[1:] + ".", allow_abbrev=False
         )
         declare(command)
         command.add_argument("--json", action="store_true", help="print the result as JSON")
-        command.set_defaults(module=module)
+        command.set_defaults(command=name + "_" * iskeyword(name))
     return parser
 
 
@@ -153,3 +155,56 @@ def _explain(command: ArgumentParser) -> None:
     command.add_argument("ids", nargs="+", metavar="ID", help="designations")
     command.add_argument("--run", metavar="RUN", help="an attempt's folder or id (default: the newest)")
     _out(command)
+
+
+def _fetch(command: ArgumentParser) -> None:
+    command.add_argument("folder", type=_folder, metavar="DIR", help="a new DATA folder, or an unfinished download")
+    for service, address in _SERVICES.items():
+        variable = f"VIEWRANK_{service.upper()}_URL"
+        command.add_argument(
+            f"--{service}-url",
+            type=_address,
+            default=os.environ.get(variable, address),
+            metavar="URL",
+            help=f"the TAP service (default: ${variable}, or {address})",
+        )
+    command.add_argument("--malt90-table", metavar="NAME", help="its name at VizieR (default: looked up)")
+    seconds, several = _number(float, 0.001, 86_400), _number(int, 1, 10**9)
+    for option, kind, default, metavar, purpose in (
+        ("--timeout", seconds, 330, "SECONDS", "the longest that one request may take"),  # IRSA stops at 300
+        ("--retries", _number(int, 0, 100), 5, "N", "how often a failed request is tried again"),
+        ("--retry-wait", seconds, 5, "SECONDS", "the first wait, which then doubles"),
+        ("--maxrec", _number(int, 2, 10**9), 250_000, "N", "a request that reaches this many rows is split"),
+        ("--allwise-batch", several, 4000, "N", "positions in one AllWISE request"),
+        ("--neowise-batch", several, 200, "N", "positions in one NEOWISE request"),
+    ):
+        command.add_argument(
+            option, type=kind, default=default, metavar=metavar, help=f"{purpose} (default: {default})"
+        )
+
+
+def _folder(text: str) -> Path:
+    if not text:
+        raise ArgumentTypeError("the path is empty; name a new folder")
+    return Path(text)
+
+
+def _address(text: str) -> str:
+    try:
+        parts = urlsplit(text)
+        usable = parts.scheme in ("http", "https") and (parts.hostname or "").encode("idna") and parts.port != 0
+    except ValueError:
+        usable = False
+    # The address goes into fetch.json, which people share, so it must hold no password or token.
+    if not usable or parts.username or parts.password or parts.query or parts.fragment:
+        raise ArgumentTypeError("give the service's base address, as http(s)://HOST/PATH, with no login or query")
+    return text.rstrip("/")
+
+
+def _number(kind: Callable[[str], float], least: float, most: float) -> Callable[[str], float]:
+    def number(text: str) -> float:
+        if not least <= kind(text) <= most:
+            raise ArgumentTypeError(f"{text} is not from {least:,} to {most:,}")
+        return kind(text)
+
+    return number

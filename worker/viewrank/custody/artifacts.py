@@ -7,11 +7,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as parquet
-from numpy.typing import NDArray
 
+from viewrank.arrays import Arrays
 from viewrank.records import FORMAT_VERSION
-
-Arrays = dict[str, NDArray[Any]]
 
 
 def write_table(path: Path, columns: Mapping[str, Any]) -> None:

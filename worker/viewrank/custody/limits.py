@@ -9,23 +9,12 @@ from pathlib import Path
 from viewrank.custody.records import Limits
 
 _UNLIMITED = 2**60  # cgroup v1 writes "no limit" as a number near 2**63
-_THREAD_VARIABLES = ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
-
-
-def use_one_cpu() -> None:
-    """Must come before NumPy is imported. More threads would change the last bits, and crawl under a CPU quota."""
-    os.environ.update(dict.fromkeys(_THREAD_VARIABLES, "1"))
-    if sys.platform == "linux":
-        # Staying where the scheduler put us keeps two runs from crowding onto the first CPU.
-        current = int(Path("/proc/self/stat").read_bytes().rpartition(b")")[2].split()[36])
-        allowed = os.sched_getaffinity(0)
-        os.sched_setaffinity(0, {current if current in allowed else min(allowed)})
 
 
 def allowed_cpus() -> int:
     if sys.platform == "linux":
         return len(os.sched_getaffinity(0))
-    return int(os.environ.get(_THREAD_VARIABLES[0], os.cpu_count() or 1))
+    return int(os.environ.get("OPENBLAS_NUM_THREADS", os.cpu_count() or 1))
 
 
 def peak_bytes() -> int:

@@ -1,28 +1,26 @@
 """Where each study's results go in an attempt, and how the ablation reads the comparison's back."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from viewrank.arrays import Arrays, prefixed
 from viewrank.cohort.inputs import SPLITS
 from viewrank.cohort.source import Measurements
 from viewrank.cohort.split_file import read_split_file
-from viewrank.custody.artifacts import Arrays, read_arrays, read_table, write_arrays, write_table
+from viewrank.custody.artifacts import read_arrays, read_table, write_arrays, write_table
 from viewrank.io.files import read_json, write_json
 from viewrank.spec import Spec
-from viewrank.spec.protocol import Method, Protocol
+from viewrank.spec.protocol import Protocol
 from viewrank.study.ablation import Ablation, SavedComparison
-from viewrank.study.intervals import Resampling
 from viewrank.study.cohort import Cohort, Population
 from viewrank.study.comparison import Comparison
-from viewrank.study.representation import Subspace
-from viewrank.study.folds import FoldModels, Model, Representation
-from viewrank.study.rankers import KernelRanker, LogisticRanker, Ranker
+from viewrank.study.intervals import Resampling
+from viewrank.study.refits import SubsetScores
 from viewrank.study.reviews import Reviews
-from viewrank.study.representation import Scaling
 from viewrank.study.summaries import ComparisonSummary
 
 AXES = ("glon", "glat", "ra", "dec")
@@ -52,25 +50,20 @@ def save_comparison(folder: Path, population: Population, comparison: Comparison
     for name, latent in comparison.fitted.coordinates.items():
         coordinates |= {f"{name}_{axis}": values for axis, values in enumerate(latent.T)}
     write_table(folder / "coordinates.parquet", coordinates)
-    for index, fold in comparison.fitted.models.items():
-        scaling = {"median": fold.scaling.median, "scale": fold.scaling.scale, "references": fold.references}
-        write_arrays(_fold_file(folder / "models", index), scaling | dict(_model_arrays(fold.models)))
+    for index, models in comparison.fitted.models.items():
+        write_arrays(_fold_file(folder / "models", index), models)
     write_json(folder / "summary.json", comparison.summary)
 
 
-def save_ablation(folder: Path, population: Population, ablation: Ablation, protocol: Protocol) -> None:
+def save_ablation(folder: Path, population: Population, ablation: Ablation) -> None:
     _save_readout(folder, population, ablation.reviews, ablation.resampling)
     for index, fold in ablation.folds.items():
-        models = dict(_model_arrays({method.name: fold.models[method.name] for method in protocol.ablation.methods}))
         apparent = {f"{name}.train_scores": scores for name, scores in fold.train_scores.items()}
-        write_arrays(_fold_file(folder / "models", index), models | apparent)
-        curves = {
-            f"{name}.{place}.{field}": values
-            for name, points in fold.curves.items()
-            for place, point in enumerate(points)
-            if point
-            for field, values in vars(point).items()
-        }
+        write_arrays(_fold_file(folder / "models", index), fold.models | apparent)
+        curves: Arrays = {}
+        for name, points in fold.curves.items():
+            for place, point in enumerate(points):
+                curves |= prefixed(f"{name}.{place}", _curve_arrays(point)) if point else {}
         write_arrays(_fold_file(folder / "label_curves", index), curves)
         shuffled = {f"{name}.test_scores": scores for name, scores in fold.shuffled_scores.items()}
         write_arrays(_fold_file(folder / "permutations", index), {"labels": fold.shuffled_labels} | shuffled)
@@ -89,9 +82,7 @@ def load_comparison(attempt: Path, spec: Spec) -> SavedComparison:
         for prefix in ("", "reason_")
     )
     models = {
-        fold.fold: _load_fold(read_arrays(_fold_file(folder / "models", fold.fold)), methods)
-        for fold in summary.folds
-        if not fold.invalid
+        fold.fold: read_arrays(_fold_file(folder / "models", fold.fold)) for fold in summary.folds if not fold.invalid
     }
     return SavedComparison(summary.study, Cohort(population, features, reasons, labels), models, np.array(scores))
 
@@ -111,7 +102,7 @@ def _save_readout(folder: Path, population: Population, reviews: Reviews, resamp
         | _columns("review_", reviews.methods, reviews.of_cohort)
         | _columns("review_all_", reviews.methods, reviews.of_all),
     )
-    write_arrays(folder / "draws.npz", {"tiles": reviews.tally.tiles, "draws": resampling.draws.astype(np.int16)})
+    write_arrays(folder / "draws.npz", resampling.save())
 
 
 def _columns(prefix: str, names: Sequence[str], arrays: Iterable[Any]) -> dict[str, Any]:
@@ -127,27 +118,6 @@ def _fold_file(folder: Path, fold: int) -> Path:
     return folder / f"fold_{fold}.npz"
 
 
-def _model_arrays(models: Mapping[str, Model]) -> Iterator[tuple[str, Any]]:
-    for name, model in models.items():
-        arrays = dict(vars(model.ranker))
-        if learnt := model.representation:
-            arrays |= vars(learnt.subspace) | {"mean": learnt.mean, "deviation": learnt.deviation}
-        yield from ((f"{name}.{field}", values) for field, values in arrays.items())
-
-
-def _load_fold(arrays: Arrays, methods: Iterable[Method]) -> FoldModels:
-    models = {}
-    for method in methods:
-        own = {key.partition(".")[2]: values for key, values in arrays.items() if key.startswith(f"{method.name}.")}
-        ranker: Ranker = (
-            LogisticRanker(own["coefficients"], float(own["intercept"]))
-            if method.ranker == "logistic"
-            else KernelRanker(float(own["width"]), own["alpha"])
-        )
-        learnt = (
-            Representation(Subspace(own["centre"], own["basis"]), own["mean"], own["deviation"])
-            if method.latent
-            else None
-        )
-        models[method.name] = Model(learnt, ranker)
-    return FoldModels(Scaling(arrays["median"], arrays["scale"]), arrays["references"], models)
+def _curve_arrays(point: SubsetScores) -> Arrays:
+    scores = {"train_scores": point.train_scores, "test_scores": point.test_scores}
+    return {"rows": point.rows, "width": point.model["width"]} | scores

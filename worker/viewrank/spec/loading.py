@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from viewrank.errors import InputError, suggestion
 from viewrank.spec.own_study import protocol_of_table
-from viewrank.spec.protocol import Gates, Protocol, Seeds, SplitRule
+from viewrank.spec.protocol import Gates, Protocol, Seeds
 from viewrank.spec.settings import Artifacts, Budgets, Columns, Published, Tolerances
 
 _PACKAGE = Path(__file__).parent.parent

@@ -5,19 +5,25 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from viewrank.arrays import Codes, Floats
+from viewrank.arrays import Arrays, Codes, Floats
 from viewrank.errors import ControlError
+from viewrank.progress import progress
 from viewrank.records import FORMAT_VERSION
 from viewrank.spec.protocol import Protocol
-from viewrank.study.intervals import Resampling, as_floats, resampling_of
 from viewrank.study.cohort import UNKNOWN, Cohort
-from viewrank.arrays import Arrays
-from viewrank.progress import progress
 from viewrank.study.diagnosis import diagnose
-from viewrank.study.folds import Fold, FoldModels, Model
-from viewrank.study.refits import Subset, SubsetScores, nested_subsets, refit_on
+from viewrank.study.folds import Fold
+from viewrank.study.intervals import Resampling, as_floats, resampling_of
 from viewrank.study.metrics import Fit, macro_record, measure
-from viewrank.study.refits import permuted_scores, shuffle_within_tiles, tile_diversity
+from viewrank.study.refits import (
+    Subset,
+    SubsetScores,
+    nested_subsets,
+    permuted_scores,
+    refit_on,
+    shuffle_within_tiles,
+    tile_diversity,
+)
 from viewrank.study.reviews import Reviews, as_float, ratio
 from viewrank.study.summaries import (
     AblationSummary,
@@ -57,9 +63,7 @@ class Ablation:
     summary: AblationSummary
 
 
-def ablate(
-    saved: SavedComparison, protocol: Protocol, tolerance: float
-) -> Ablation:
+def ablate(saved: SavedComparison, protocol: Protocol, tolerance: float) -> Ablation:
     cohort, names = saved.cohort, [method.name for method in protocol.methods]
     tile = cohort.population.splits.tile
     subsets = [nested_subsets(cohort, index, protocol) for index in range(protocol.splits.folds)]

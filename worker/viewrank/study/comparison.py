@@ -1,24 +1,21 @@
 """The comparison: does the embedding recover more positives than both baselines at the same review cost?"""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from viewrank.arrays import Floats, count
+from viewrank.arrays import Arrays, Floats, count
+from viewrank.progress import progress
 from viewrank.records import FORMAT_VERSION
 from viewrank.spec.protocol import Protocol
-from viewrank.study.intervals import Resampling, as_floats, resampling_of
 from viewrank.study.cohort import NEGATIVE, POSITIVE, UNKNOWN, Cohort
-from viewrank.study.folds import Fold, FoldModels, has_enough_labels
-from viewrank.arrays import Arrays
-from viewrank.progress import progress
+from viewrank.study.folds import Fold, has_enough_labels
+from viewrank.study.intervals import Resampling, as_floats, resampling_of
 from viewrank.study.methods.base import SolverFailed
 from viewrank.study.reviews import Reviews, as_float, rows_by_tile
 from viewrank.study.strata import covariates, strata
 from viewrank.study.summaries import ComparisonSummary, FoldCounts, InvalidReason, Study, Tile, caveats_of
 from viewrank.study.verdict import Support, judge
-
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """Synthetic cases with known answers, run before any real fitting (R4). They use the code that the studies use."""
 
-from collections.abc import Callable
 from fractions import Fraction
 from functools import cached_property
 
@@ -8,19 +7,17 @@ import numpy as np
 from msgspec.structs import replace
 
 from viewrank.arrays import Codes, Floats
-from viewrank.study.methods.base import class_weights
-from viewrank.study.methods.kernel import Kernel
-from viewrank.study.methods.logistic import Logistic
-from viewrank.study.representation import complete_plainly
 from viewrank.spec import Spec
 from viewrank.spec.protocol import Method, ReviewRule, SplitRule
 from viewrank.spec.table_study import Feature, View
 from viewrank.study.cohort import NEGATIVE, POSITIVE, UNKNOWN, Cohort, Population
-from viewrank.study.representation import complete
 from viewrank.study.folds import Fold
+from viewrank.study.methods.base import class_weights
+from viewrank.study.methods.kernel import Kernel
+from viewrank.study.methods.logistic import Logistic
 from viewrank.study.metrics import measure
+from viewrank.study.representation import complete, complete_plainly, fit_scaling, standardise
 from viewrank.study.reviews import Reviews, review_budget
-from viewrank.study.representation import fit_scaling, standardise
 from viewrank.study.splits import make_splits
 
 _THREE_FOLDS = SplitRule(tile_width_deg=10, folds=3, buffer_deg=1)

@@ -4,7 +4,7 @@ Scores are binormal: unit Gaussians that share a common part, shifted for positi
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cache
@@ -17,9 +17,9 @@ from viewrank.arrays import Codes, Flags, Ints, count
 from viewrank.progress import progress
 from viewrank.records import Record
 from viewrank.spec.protocol import Protocol, ReviewRule, exact
-from viewrank.study.intervals import resampling_of
 from viewrank.study.cohort import NEGATIVE, POSITIVE, Population, Splits
 from viewrank.study.folds import has_enough_labels
+from viewrank.study.intervals import resampling_of
 from viewrank.study.reviews import Tally, select
 from viewrank.study.verdict import Support, judge
 
@@ -121,7 +121,9 @@ class _Simulator:
         self._methods = [protocol.candidate, _NO_GAIN, *protocol.named("baseline")]
         self._shifts = sqrt(2) * ndtri([assumed.auc, max(assumed.baseline_aucs), *assumed.baseline_aucs])
         self._best_baseline = protocol.named("baseline")[int(np.argmax(assumed.baseline_aucs))]
-        self._resampling = cache(lambda tiles: resampling_of(np.arange(tiles), protocol.seeds.comparison, protocol.bootstrap))
+        self._resampling = cache(
+            lambda tiles: resampling_of(np.arange(tiles), protocol.seeds.comparison, protocol.bootstrap)
+        )
         self._populated = np.unique(placement.splits.fold)
 
     def study(self, random: np.random.Generator, times: int, rule: ReviewRule) -> Iterator[str]:

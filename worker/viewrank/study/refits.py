@@ -1,26 +1,18 @@
 """Fits to other labels on the same inputs: to fewer of them (B6), and to shuffled ones as a negative control (B7)."""
 
 import hashlib
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from math import ceil
 
 import numpy as np
 
-from viewrank.arrays import Floats, Ints
+from viewrank.arrays import Arrays, Codes, Floats, Ints, count
 from viewrank.spec.protocol import Method, Protocol, exact
-from viewrank.study.cohort import Cohort
+from viewrank.study.cohort import NEGATIVE, POSITIVE, Cohort
 from viewrank.study.folds import Design, Fold, has_enough_labels
-from functools import partial
-from viewrank.arrays import Arrays
 from viewrank.study.methods.base import Ranker
-from collections.abc import Iterator
-
-import numpy as np
-
-from viewrank.arrays import Codes, Floats, Ints, count
-from viewrank.spec.protocol import Method
-from viewrank.study.cohort import NEGATIVE, POSITIVE
-from viewrank.study.folds import Design, Fold
 from viewrank.study.reviews import rows_by_tile
 from viewrank.study.summaries import TileDiversity
 

@@ -3,20 +3,13 @@
 The completion is the "hard impute" of Mazumder, Hastie and Tibshirani (2010), with centring and clipped guesses.
 """
 
-from dataclasses import dataclass
-
-import numpy as np
-
-from viewrank.arrays import Floats
-from viewrank.arrays import count
-from viewrank.spec.protocol import ScalingRule
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from viewrank.arrays import Flags, Floats, blocks, distinct_rows
-from viewrank.spec.protocol import EmbeddingRule
+from viewrank.arrays import Flags, Floats, blocks, count, distinct_rows
+from viewrank.spec.protocol import EmbeddingRule, ScalingRule
 
 
 @dataclass(frozen=True)
@@ -48,7 +41,6 @@ def quartiles(column: Floats) -> Floats:
     # A plain sort is vectorised, and several times as fast as np.quantile's selection.
     ranks = np.arange(len(observed))
     return np.asarray(np.interp(np.array([0.25, 0.5, 0.75]) * ranks[-1], ranks, np.sort(observed)))
-
 
 
 @dataclass(frozen=True)

@@ -46,7 +46,7 @@ class Survey:
         self.population = Population(
             ids=self._clumps.names.take(self._clumps.parents).to_pylist(),
             coordinates=sky,
-            splits=make_splits(sky["glon"], links, protocol.splits),
+            splits=make_splits(sky, links, protocol.splits),
             can_have_label=self._edges.unambiguous,
         )
 

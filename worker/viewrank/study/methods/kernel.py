@@ -1,8 +1,8 @@
 """Class-balanced ridge regression with a Gaussian kernel (C9; Saunders, Gammerman and Vovk 1998).
 
-    k(a, b) = exp(-|a - b|^2 / (2 width))
-    alpha   = solve(K + ridge diag(1 / weight), y)
-    score   = sum(alpha k(row, centre))
+k(a, b) = exp(-|a - b|^2 / (2 width))
+alpha   = solve(K + ridge diag(1 / weight), y)
+score   = sum(alpha k(row, centre))
 """
 
 from collections.abc import Iterator, Sequence
