@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from viewrank.cohort.inputs import Inputs, find_inputs
 from viewrank.cohort.selection import Selection, select
 from viewrank.errors import INTERNAL_ERROR, BudgetError, InputError, ViewrankError
 from viewrank.io.copies import announce, default_copy, intact_record
@@ -29,6 +30,7 @@ class Imported:
 @dataclass(frozen=True)
 class Data:
     given: Path
+    spec: Spec
     imported: Imported | None = None
 
     @property
@@ -39,6 +41,9 @@ class Data:
     def plain(self) -> Path:
         return self.imported_copy or self.given
 
+    def inputs(self) -> Inputs:
+        return find_inputs(self.plain, self.spec)
+
     def require_unchanged(self) -> None:
         """The originals of an imported copy. The plain files are hashed by the stages that read them."""
         if self.imported:
@@ -48,15 +53,15 @@ class Data:
 def resolve_data(data: str | None, spec: Spec, spec_path: Path | None, out: Path) -> Data:
     """Only when DATA is not given at all is the simulated survey used."""
     if data is None:
-        return Data(_simulated_survey(out, spec))
+        return Data(_simulated_survey(out, spec), spec)
     if not data:
         raise InputError("DATA is an empty path. Give a folder, or leave DATA out to use the simulated survey.")
     given = Path(data)
     selection = select(given, spec)
     if is_plain(selection):
         selection.notice_unread()
-        return Data(given)
-    return Data(given, _imported(selection, given, spec, spec_path, out))
+        return Data(given, spec)
+    return Data(given, spec, _imported(selection, given, spec, spec_path, out))
 
 
 def import_data(data: str, spec: Spec, out: Path, folder: Path | None = None) -> Imported | None:
