@@ -15,7 +15,7 @@ from viewrank.spec import Spec
 from viewrank.spec.protocol import Sky
 from viewrank.spec.table_study import label_key, table_layout
 from viewrank.study.cohort import NEGATIVE, POSITIVE, UNKNOWN, Population
-from viewrank.study.scaling import quartiles
+from viewrank.study.representation import quartiles
 from viewrank.study.splits import Links, make_splits, on_circle
 
 

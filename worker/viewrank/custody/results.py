@@ -58,8 +58,9 @@ def save_comparison(folder: Path, population: Population, comparison: Comparison
 def save_ablation(folder: Path, population: Population, ablation: Ablation) -> None:
     _save_readout(folder, population, ablation.reviews, ablation.resampling)
     for index, fold in ablation.folds.items():
+        models = {key: values for arrays in fold.models.values() for key, values in arrays.items()}
         apparent = {f"{name}.train_scores": scores for name, scores in fold.train_scores.items()}
-        write_arrays(_fold_file(folder / "models", index), fold.models | apparent)
+        write_arrays(_fold_file(folder / "models", index), models | apparent)
         curves: Arrays = {}
         for name, points in fold.curves.items():
             for place, point in enumerate(points):

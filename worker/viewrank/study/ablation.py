@@ -48,7 +48,7 @@ class SavedComparison:
 
 @dataclass(frozen=True)
 class AblatedFold:
-    models: Arrays  # of the ablation's own methods
+    models: dict[str, Arrays]  # of the ablation's own methods
     train_scores: dict[str, Floats]
     curves: dict[str, list[SubsetScores | None]]
     shuffled_labels: Codes
@@ -93,8 +93,8 @@ def ablate(saved: SavedComparison, protocol: Protocol, tolerance: float) -> Abla
         permutations=list(readout.permutations(list(curves))),
         tile_diversity=[
             diversity
-            for index, fold in saved.models.items()
-            for diversity in tile_diversity(index, cohort.labels[fold.references], tile[fold.references])
+            for index, rows in ((index, cohort.references(index)) for index in folds)
+            for diversity in tile_diversity(index, cohort.labels[rows], tile[rows])
         ],
         diagnosis=[diagnose(name, fits, curve, protocol) for name, curve in curves.items()],
         caveats=caveats_of("ablation", protocol),
@@ -106,12 +106,13 @@ def _ablate_fold(fold: Fold, cohort: Cohort, subsets: list[Subset], scores: Floa
     """Also fills in the held-out rows of `scores`."""
     protocol, tile = fold.protocol, cohort.population.splits.tile[fold.references]
     seed = protocol.seeds.ablation + fold.index
-    result = AblatedFold({}, {}, {}, shuffle_within_tiles(fold.labels, tile, protocol.ablation.permutations, seed), {})
+    shuffled = shuffle_within_tiles(fold.labels, tile, protocol.ablation.permutations, seed)
+    result = AblatedFold({method.name: {} for method in protocol.ablation.methods}, {}, {}, shuffled, {})
     for design, sharing in fold.by_design():
         for method in sharing:
             name, ranker = method.name, fold.ranker(method, design)
-            if method in protocol.ablation.methods:
-                result.models.update(design.save(method, ranker))
+            if name in result.models:
+                result.models[name] = design.save(method, ranker)
             train, held_out = np.split(design.scored(ranker.score), [len(fold.references)])
             result.train_scores[name], scores[protocol.methods.index(method), fold.held_out] = train.copy(), held_out
             if method.curves:
