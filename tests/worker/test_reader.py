@@ -14,12 +14,13 @@ from viewrank.errors import InputError
 from viewrank.io import reader
 from viewrank.io.cells import Gathered
 from viewrank.io.layout import Column, Layout
+from viewrank.io.parts import Part
 
 LAYOUT = Layout({"name": Column("text"), "x": Column(aliases=("ex",))}, "Get them.")
 
 
 def read(*paths):
-    rows = Gathered(list(reader.Catalogue(paths, LAYOUT, SPEC.columns).stream()))
+    rows = Gathered(list(reader.Catalogue(list(map(Part, paths)), LAYOUT, SPEC.columns).stream()))
     return list(zip(rows.numbered.tolist(), rows.text("name"), rows.numbers("x").tolist(), strict=True))
 
 

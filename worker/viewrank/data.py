@@ -1,30 +1,27 @@
 """From the DATA that a user names to plain files that the guarded stages can read."""
 
-import subprocess
-import sys
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from viewrank.cohort.inputs import Inputs, find_inputs
-from viewrank.cohort.selection import Selection, select
-from viewrank.errors import INTERNAL_ERROR, BudgetError, InputError, ViewrankError
-from viewrank.io.copies import announce, default_copy, intact_record
+import msgspec
+
+from viewrank import child
+from viewrank.cohort.inputs import TABLE, Inputs, find_inputs, source_kind
+from viewrank.errors import InputError
+from viewrank.io.copies import Import, Selection, announce, default_copy, intact_record
 from viewrank.io.files import FolderTaken, hash_files, require_unchanged
 from viewrank.io.plain import is_plain
-from viewrank.io.record import Import
-from viewrank.progress import log, progress
+from viewrank.progress import log
 from viewrank.spec import Spec
-
-_FAILURE = "viewrank: "
-_KILLED = -9
+from viewrank.spec.table_study import table_layout
+from viewrank.surveys.originals import select_catalogues
 
 
 @dataclass(frozen=True)
 class Imported:
     folder: Path
     record: Import
-    spec: Spec
 
 
 @dataclass(frozen=True)
@@ -42,12 +39,18 @@ class Data:
         return self.imported_copy or self.given
 
     def inputs(self) -> Inputs:
-        return find_inputs(self.plain, self.spec)
+        """The plain files, looked up afresh. Those of a copy know their originals."""
+        inputs = find_inputs(self.plain, self.spec)
+        if not self.imported:
+            return inputs
+        record, root = self.imported.record, self.given if self.given.is_dir() else self.given.parent
+        traced = {name: [record.with_origins(part, root) for part in own] for name, own in inputs.parts.items()}
+        return replace(inputs, parts=traced)
 
     def require_unchanged(self) -> None:
         """The originals of an imported copy. The plain files are hashed by the stages that read them."""
         if self.imported:
-            require_unchanged(self.imported.record.originals, select(self.given, self.imported.spec).originals())
+            require_unchanged(self.imported.record.originals, select(self.given, self.spec).originals())
 
 
 def resolve_data(data: str | None, spec: Spec, spec_path: Path | None, out: Path) -> Data:
@@ -84,7 +87,20 @@ def import_data(data: str, spec: Spec, out: Path, folder: Path | None = None) ->
             record = import_files(selection, originals, folder)
     record = record or intact_record(folder, originals)
     announce(selection, record)
-    return Imported(folder, record, spec)
+    return Imported(folder, record)
+
+
+def select(data: Path, spec: Spec) -> Selection:
+    """What an import would read. Saved arrays have no layouts, so there is nothing to import in them."""
+    if source_kind(data, spec) == "catalogues":
+        return select_catalogues(data, spec)
+    inputs, table = find_inputs(data, spec), spec.protocol.table
+    if table is None:
+        return Selection(data, {}, {}, [])
+    layout = msgspec.structs.replace(table_layout(table), missing_values=table.missing_values)
+    parts = [part.path for part in inputs.parts[TABLE]]
+    entry = parts[0] if parts[0].parent == inputs.root else parts[0].parent
+    return Selection(inputs.root, {TABLE: layout}, {TABLE: parts}, [entry])
 
 
 def default_survey(out: Path) -> Path:
@@ -96,7 +112,7 @@ def _simulated_survey(out: Path, spec: Spec) -> Path:
         raise InputError("this spec describes a table, so give that table as DATA.")
     folder = default_survey(out)
     if not folder.exists():
-        _in_own_process("simulate", f"--out={out}")
+        child.call("simulate", f"--out={out}")
     log.info(f"no DATA given: using the SIMULATED survey in {folder}")
     return folder
 
@@ -106,13 +122,13 @@ def _imported(selection: Selection, data: Path, spec: Spec, spec_path: Path | No
     folder = default_copy(out, selection, originals)
     if not folder.exists():
         own_spec = [f"--spec={spec_path}"] if spec_path else []
-        _in_own_process("import", f"--out={out}", *own_spec, "--", str(data))
+        child.call("import", f"--out={out}", *own_spec, "--", str(data))
         if not folder.exists():  # it was made under another name
             require_unchanged(originals, select(data, spec).originals())
     record = intact_record(folder, originals)
     announce(selection, record)
     log.info(f"reading {', '.join(_sizes(record))} from the imported copy in {folder}")
-    return Imported(folder, record, spec)
+    return Imported(folder, record)
 
 
 def _sizes(record: Import) -> list[str]:
@@ -122,27 +138,3 @@ def _sizes(record: Import) -> list[str]:
         entry = file.path.partition("/")[0]
         rows[entry] = rows.get(entry, 0) + file.rows
     return [f"{entry} ({count:,} rows)" for entry, count in rows.items()]
-
-
-def _in_own_process(*words: str) -> None:
-    """Runs another command, whose memory then is no part of this one's peak. Its failure becomes this one's."""
-    command, reason = [sys.executable, "-m", "viewrank", *words], ""
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, errors="replace") as child:
-        assert child.stderr is not None
-        try:
-            for line in child.stderr:
-                if line.startswith((_FAILURE, "Traceback")):
-                    reason = (line.removeprefix(_FAILURE) + child.stderr.read()).rstrip()
-                elif not line.startswith("notice: "):  # the caller gives those, from what was written
-                    progress(line.rstrip())
-        except BaseException:
-            child.terminate()
-            raise
-    if child.returncode == _KILLED:
-        raise BudgetError(
-            f"`viewrank {words[0]}` was killed, most likely for want of memory. Run it where there is more."
-        )
-    if child.returncode:
-        error = ViewrankError(reason or f"`viewrank {words[0]}` failed.")
-        error.exit_code = child.returncode if child.returncode > 0 else INTERNAL_ERROR
-        raise error

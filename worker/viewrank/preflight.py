@@ -104,10 +104,10 @@ def _files(inputs: Inputs, spec: Spec) -> Iterator[FileRead]:
         for part in parts:
             renamed = {}
             if name in layouts:
-                header = read_header(part)
-                found = {column: header[at] for column, at in locate_columns(header, layouts[name], part).items()}
+                header = read_header(part.path)
+                found = {column: header[at] for column, at in locate_columns(header, layouts[name], part.path).items()}
                 renamed = {column: title for column, title in found.items() if title.strip().lower() != column.lower()}
-            yield FileRead(part.relative_to(inputs.root).as_posix(), part.stat().st_size, renamed)
+            yield FileRead(part.name, part.path.stat().st_size, renamed)
 
 
 def _folds(population: Population) -> Iterator[FoldSize]:

@@ -8,7 +8,7 @@ import shutil
 import pytest
 
 from support import SMALL
-from viewrank.cohort.selection import select
+from viewrank.data import select
 from viewrank.errors import InputError
 from viewrank.io.files import hash_files
 from viewrank.io.importer import import_files

@@ -5,7 +5,6 @@ import gzip
 import io
 import re
 import struct
-import sys
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +13,7 @@ import pytest
 from astropy.io import fits
 from astropy.table import MaskedColumn, Table
 
-from viewrank.io.preview import PREVIEW_ROWS, preview_table
+from viewrank.io.conversion import PREVIEW_ROWS, preview_table
 
 IPAC = """\\RowsRetrieved = 2
 \\ a comment
@@ -198,18 +197,6 @@ def test_a_unit_in_the_votable_within_parquet_is_honoured(bench):
     metadata = {"IVOA.VOTable-Parquet.content": VOTABLE.replace('unit="deg"', 'unit="hourangle"')}
     parquet.write_table(table.replace_schema_metadata(metadata), buffer := io.BytesIO())
     assert bench.read("table.parquet", buffer.getvalue())["ra"] == ["30"]
-
-
-@pytest.mark.parametrize("writer", ["ecsv", "fits"])
-def test_without_astropy_the_remedy_is_given(bench, written, monkeypatch, writer):
-    content = written(sources(), **WRITERS[writer])
-    for module in [name for name in sys.modules if name.startswith("astropy")]:
-        monkeypatch.setitem(sys.modules, module, None)
-    message = bench.refusal("table.dat", content)
-    assert "pip install '.[import]'" in message
-    assert "docker compose run import" in message
-    assert bench.read("table.tsv", "name\tra\tdec\tflux\tseen\n\tarcmin\tdeg\t\t\na\t0\t1\t1\ttrue\n")["name"] == ["a"]
-    assert bench.read("table.tbl", IPAC) == bench.read("table.vot", VOTABLE)
 
 
 @pytest.mark.parametrize("options", [*WRITERS.values(), {"format": "parquet"}, {"format": "ascii.tab"}], ids=str)

@@ -8,7 +8,7 @@ from astropy.io import ascii, fits
 from astropy.table import Table
 
 from support import read_frame, run, shared
-from viewrank.io.preview import preview_table
+from viewrank.io.conversion import preview_table
 
 
 def real(name):

@@ -15,7 +15,7 @@ from support import SMALL, check, newest, read_frame, read_json, run, viewrank, 
 from viewrank import data as data_command
 from viewrank.data import resolve_data
 from viewrank.errors import InputError
-from viewrank.io.record import Import
+from viewrank.io.copies import Import
 from viewrank.spec import load_spec
 from viewrank.spec.loading import SHIPPED
 
@@ -169,7 +169,7 @@ def test_racing_imports_share_one_copy_which_is_then_used_again(tmp_path, tabbed
     with ThreadPoolExecutor() as pool:
         copies = set(pool.map(lambda _: resolve(tabbed, tmp_path / "out").imported_copy, range(3)))
     assert copies == set((tmp_path / "out" / "inputs").iterdir())
-    monkeypatch.delattr(data_command, "_in_own_process")
+    monkeypatch.delattr(data_command.child, "call")
     assert copies == {resolve(tabbed, tmp_path / "out").imported_copy}
 
 

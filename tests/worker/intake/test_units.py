@@ -3,11 +3,9 @@
 from decimal import Decimal
 
 import pytest
-from astropy import units
 from astropy.coordinates import Angle
 
-from viewrank.io.numbers import Notation, Unreadable
-from viewrank.io.units import FACTORS, NO_CONVERSION, conversion
+from viewrank.io.notation import NO_CONVERSION, Notation, Unreadable, conversion
 from viewrank.spec import load_spec
 
 CATALOGUES = load_spec().columns.catalogues
@@ -21,12 +19,6 @@ def one_column(catalogue, column, unit, *cells):
     return "".join("\t".join(row) + "\n" for row in [list(layout), stated, ["---"] * len(layout), *rows])
 
 
-def test_listed_factors_are_astropys():
-    for needed, factors in FACTORS.items():
-        for stated, factor in factors.items():
-            assert float(factor) == pytest.approx(units.Unit(stated).to(needed), rel=1e-14)
-
-
 @pytest.mark.parametrize(
     ("stated", "needed"),
     [
@@ -36,7 +28,7 @@ def test_listed_factors_are_astropys():
     ],
 )
 def test_other_spellings_change_nothing(stated, needed):
-    assert conversion(stated, needed, "") == NO_CONVERSION
+    assert conversion(stated, needed) == NO_CONVERSION
 
 
 @pytest.mark.parametrize(
@@ -108,7 +100,7 @@ def test_angles_that_name_their_units_agree_with_astropy(cell):
 
 
 def test_angles_in_doubt_are_refused():
-    hours = Notation(conversion("h:m:s", "deg", ""), is_angle=True)
+    hours = Notation(conversion("h:m:s", "deg"), is_angle=True)
     assert Decimal(hours.plain("00:00:60.0")) == Decimal("0.25")
     for notation, cell, cause in (
         (Notation(is_angle=True), "12:30:00", "hours or degrees"),

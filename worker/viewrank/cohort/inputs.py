@@ -4,10 +4,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from viewrank.errors import InputError
+from viewrank.io.copies import IMPORT_RECORD
+from viewrank.io.parts import Part, entries, parts_of, require_data, stem_of
 from viewrank.records import SourceKind
 from viewrank.spec import Spec
 
-IMPORT_RECORD = "import.json"
 FETCH_RECORD = "fetch.json"
 TABLE = "table"
 FEATURES, SPLITS, PREDICTIONS = "features.npz", "splits.csv.gz", "predictions.npz"
@@ -19,18 +20,11 @@ class Inputs:
 
     kind: SourceKind
     root: Path
-    parts: dict[str, list[Path]]
+    parts: dict[str, list[Part]]
 
     def by_path(self) -> dict[str, Path]:
         """Every file, in order of its path within `root`."""
-        return dict(
-            sorted((part.relative_to(self.root).as_posix(), part) for own in self.parts.values() for part in own)
-        )
-
-
-def require_data(data: Path) -> None:
-    if not data.exists():
-        raise InputError(f"{data}: no such file or folder. Check the path given as DATA.")
+        return dict(sorted((part.name, part.path) for own in self.parts.values() for part in own))
 
 
 def source_kind(data: Path, spec: Spec) -> SourceKind:
@@ -48,7 +42,7 @@ def source_kind(data: Path, spec: Spec) -> SourceKind:
 def find_inputs(data: Path, spec: Spec) -> Inputs:
     kind = source_kind(data, spec)
     if not data.is_dir():
-        return Inputs(kind, data.parent, {TABLE: [data]})
+        return Inputs(kind, data.parent, {TABLE: [Part(data, data.name)]})
     if table := spec.protocol.table:
         named = [entry for entry in entries(data) if entry.name == table.file]
         parts = {TABLE: parts_of(named[0])} if named else _find_each([TABLE], data, also=table.file)
@@ -60,27 +54,8 @@ def find_inputs(data: Path, spec: Spec) -> Inputs:
         parts = _find_each(list(spec.columns.catalogues), data)
     if kind != "arrays" and (data / IMPORT_RECORD).exists():
         parts[IMPORT_RECORD] = [data / IMPORT_RECORD]
-    return Inputs(kind, data, parts)
-
-
-def entries(folder: Path) -> list[Path]:
-    return sorted((entry for entry in folder.iterdir() if not entry.name.startswith(".")), key=lambda entry: entry.name)
-
-
-def stem_of(entry: Path) -> str:
-    return entry.name.partition(".")[0].lower()
-
-
-def parts_of(entry: Path) -> list[Path]:
-    if not entry.is_dir():
-        return [entry]
-    parts = entries(entry)
-    if not parts:
-        raise InputError(f"{entry}: the folder is empty. Put the catalogue's parts in it, or use one file.")
-    for part in parts:
-        if part.is_dir():
-            raise InputError(f"{part}: a folder of parts cannot hold a folder. Move its files up into {entry.name}/.")
-    return parts
+    named_parts = {name: [Part(path, path.relative_to(data).as_posix()) for path in own] for name, own in parts.items()}
+    return Inputs(kind, data, named_parts)
 
 
 def _find_each(names: list[str], data: Path, also: str | None = None) -> dict[str, list[Path]]:

@@ -127,6 +127,7 @@ def refuse_repeats(ids: pa.Array, numbered: Ints, catalogue: Catalogue, column: 
     for name, row in zip(ids.to_pylist(), numbered.tolist(), strict=True):
         if name is not None and first_row.setdefault(name, row) != row:
             raise InputError(
-                f"{catalogue}, column `{column}`: {name!r} is a duplicate, in data rows {first_row[name]:,} and "
-                f"{row:,}. Remove the repeated rows (overlapping downloads cause them), or give each its own name."
+                f"{catalogue}, column `{column}`: {name!r} is a duplicate, in "
+                f"{catalogue.place(first_row[name], row)}. "
+                "Remove the repeated rows (overlapping downloads cause them), or give each its own name."
             )

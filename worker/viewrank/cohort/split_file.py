@@ -12,6 +12,7 @@ from viewrank.arrays import Ints
 from viewrank.errors import InputError
 from viewrank.io.cells import Gathered, Rows
 from viewrank.io.layout import Column, Layout
+from viewrank.io.parts import Part
 from viewrank.io.reader import Catalogue
 from viewrank.spec import Spec
 from viewrank.study.cohort import Population, Splits
@@ -30,7 +31,9 @@ def read_split_file(path: Path, spec: Spec) -> tuple[list[str], Splits]:
     rule = spec.protocol.splits
     training = _training_columns(rule.folds)
     columns = {name: Column() for name in ("designation", "group", "tile", "fold", *training)}
-    rows = Gathered(list(Catalogue([path], Layout(columns, "Use the file as it was saved."), spec.columns).stream()))
+    rows = Gathered(
+        list(Catalogue([Part(path)], Layout(columns, "Use the file as it was saved."), spec.columns).stream())
+    )
     ids = [name or "" for name in rows.text("designation")]
     if not ids or not all(before < after for before, after in pairwise(["", *ids])):
         raise InputError(f"{path}: designations must be present, distinct and in order. Use the file as it was saved.")

@@ -75,7 +75,7 @@ def write_starter_spec(data: Path, spec_path: Path) -> None:
     if spec_path.exists():
         raise InputError(f"{spec_path} already exists, and is not overwritten. Name another file with --spec.")
 
-    from viewrank.io.preview import preview_table  # loads Arrow, which a bad path should not wait for
+    from viewrank.io.conversion import preview_table  # loads Arrow, which a bad path should not wait for
 
     frozen, preview = load_spec(), preview_table(data)
     sample = {

@@ -12,10 +12,11 @@ import pyarrow
 import scipy
 
 import viewrank
-from viewrank.cohort.inputs import IMPORT_RECORD, SPLITS, Inputs
+from viewrank.cohort.inputs import SPLITS, Inputs
 from viewrank.cohort.split_file import split_file_bytes
 from viewrank.custody.records import Build, Registration
 from viewrank.errors import InputError
+from viewrank.io.copies import IMPORT_RECORD
 from viewrank.io.files import InputFile, json_bytes, read_json, sha256_of, write_bytes
 from viewrank.records import FORMAT_VERSION
 from viewrank.spec import Spec

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,27 +11,27 @@ from numpy.typing import NDArray
 
 from viewrank.arrays import Flags, Floats, Ints
 from viewrank.errors import InputError
-from viewrank.io.layout import Layout
-from viewrank.spec.settings import Columns
+from viewrank.io.layout import Conventions, Layout
+from viewrank.io.parts import Part
 
 CLEAN_BY_IMPORT = "or clean the file with `viewrank import DATA DIR`."
 _NUMBER = r"^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
 
 
 @dataclass(frozen=True)
-class Part:
-    """One file, and how its cells are to be read."""
+class Opened:
+    """One part, and how its cells are to be read."""
 
-    path: Path
+    part: Part
     rows_before: int
     titles: dict[str, str]  # each column's name as this file spells it
     layout: Layout
-    conventions: Columns
+    conventions: Conventions
 
 
 @dataclass(frozen=True)
 class Rows:
-    part: Part
+    file: Opened
     numbered: Ints  # from 1, straight through a catalogue's parts
     cells: pa.RecordBatch
 
@@ -44,23 +43,25 @@ class Rows:
         return replace(self, numbered=self.numbered[indices], cells=cells.take(indices))
 
     def place(self, index: int, name: str) -> str:
-        row = self.numbered[index] - self.part.rows_before
-        return f"{self.part.path}, data row {row:,}, column `{self.part.titles.get(name, name)}`"
+        part, title = self.file.part, self.file.titles.get(name, name)
+        row = int(self.numbered[index]) - self.file.rows_before
+        return f"{part.source(title)}, {part.place(row, title)}, column `{title}`"
 
     def text(self, name: str) -> pa.Array:
         stripped = self.spelling(name)
-        is_null = pc.is_in(pc.ascii_lower(stripped), pa.array(self.part.conventions.null_tokens))
+        is_null = pc.is_in(pc.ascii_lower(stripped), pa.array(self.file.conventions.null_tokens))
         return pc.if_else(is_null, pa.scalar(None, pa.string()), stripped)
 
     def spelling(self, name: str) -> pa.Array:
         """The cells as stripped text, null tokens and all."""
-        if name not in self.part.titles:
+        if name not in self.file.titles:
             return pa.nulls(len(self), pa.string())
         try:
             return pc.ascii_trim_whitespace(self.cells[name].cast(pa.string()))
         except pa.ArrowException:
             raise InputError(
-                f"{self.part.path}, column `{self.part.titles[name]}`: it does not hold UTF-8 text or single values. "
+                f"{self.file.part.source()}, column `{self.file.titles[name]}`: "
+                "it does not hold UTF-8 text or single values. "
                 "Save the file as UTF-8, with one value in each cell."
             ) from None
 
@@ -72,7 +73,7 @@ class Rows:
             parsed = self._parse_text(name)
         values: Floats = parsed.to_numpy(zero_copy_only=False, writable=True)
         values[np.isinf(values)] = np.nan
-        for sentinel in self.part.layout.missing_values if missing_values is None else missing_values:
+        for sentinel in self.file.layout.missing_values if missing_values is None else missing_values:
             values[values == sentinel] = np.nan
         return values
 
@@ -101,7 +102,7 @@ class Rows:
             return text.cast(pa.float64())
         except pa.ArrowInvalid:
             faulty = ~as_flags(pc.match_substring_regex(text, _NUMBER, ignore_case=True).fill_null(True))
-            repeats = as_flags(pc.equal(pc.ascii_lower(text), self.part.titles[name].strip().lower()).fill_null(False))
+            repeats = as_flags(pc.equal(pc.ascii_lower(text), self.file.titles[name].strip().lower()).fill_null(False))
             self.refuse(repeats, name, f"repeats the header. Delete that row, {CLEAN_BY_IMPORT}")
             self.refuse(faulty, name, "is not a number. Write it with a decimal point, or leave the cell empty.")
             raise

@@ -1,15 +1,15 @@
-"""Tells a file's format by its content, since archives and people name files freely. Light to import."""
+"""Tells a file's format by its content, and refuses one that is damaged or no table. Light to import."""
 
 import gzip
 import io
 import re
-from importlib import import_module
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from types import ModuleType
 from typing import Literal, TextIO
 
 from viewrank.errors import InputError
-from viewrank.io.damage import explained
 
 Format = Literal["delimited", "ecsv", "ipac", "votable", "fits", "parquet"]
 
@@ -57,18 +57,6 @@ def open_text(path: Path) -> TextIO:
     return io.TextIOWrapper(open_bytes(path), encoding="utf-8-sig", errors="surrogateescape", newline="")
 
 
-def astropy(module: str, purpose: str) -> ModuleType:
-    try:
-        return import_module(f"astropy.{module}")
-    except ModuleNotFoundError as error:
-        if not (error.name or "").startswith("astropy"):
-            raise
-        raise InputError(
-            f"{purpose} needs Astropy, which is not installed. Run `pip install '.[import]'` in the checkout, "
-            "or with Compose, `docker compose run import` first."
-        ) from None
-
-
 class SeveralTables(InputError):
     def __init__(self, path: Path, evidence: str) -> None:
         super().__init__(f"{path}: holds more than one table ({evidence}). Save the one that you mean by itself.")
@@ -85,3 +73,15 @@ class ServiceError(InputError):
     def __init__(self, path: Path, words: str) -> None:
         super().__init__(f"{path}: the service reported an error: {words!r}. Repeat the query.")
         self.words = words
+
+
+@contextmanager
+def explained(path: Path, *faults: type[Exception]) -> Iterator[None]:
+    """Turns what gzip, or a library that raises `faults`, says of a damaged file into a refusal."""
+    damage: tuple[type[Exception], ...] = (gzip.BadGzipFile, EOFError, zlib.error, *faults)
+    try:
+        yield
+    except damage as error:
+        if isinstance(error, MemoryError):
+            raise
+        raise InputError(f"{path}: cannot be read ({error}). If it is damaged or cut off, fetch it again.") from None

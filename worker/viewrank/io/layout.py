@@ -24,6 +24,13 @@ class Layout(Section, frozen=True):
     by_user: bool = False  # the names were typed into a spec, so a missing one may be misspelt
 
 
+class Conventions(Section, frozen=True):
+    """How cells are spelt in every catalogue."""
+
+    null_tokens: tuple[str, ...]
+    clean_flags: str
+
+
 def locate_columns(header: Sequence[str], layout: Layout, path: Path) -> dict[str, int]:
     """The position in `header` of each column that is there. Every missing one is named in one error."""
     folded = [name.strip().lower() for name in header]

@@ -5,20 +5,27 @@ from collections import Counter
 from itertools import islice
 from pathlib import Path
 
-from viewrank.cohort.selection import Selection
 from viewrank.errors import InputError
-from viewrank.io.dialect import HEAD_LINES, Dialect, find_dialect, read_head
+from viewrank.io.copies import Selection
+from viewrank.io.dialect import (
+    BLANK,
+    HEAD_LINES,
+    Dialect,
+    data_rows,
+    find_dialect,
+    is_totals,
+    other_than_data,
+    read_head,
+)
 from viewrank.io.formats import format_of, is_gzipped
 from viewrank.io.layout import Column, Layout, locate_columns
-from viewrank.io.numbers import DECIMAL, Notation, Unreadable
-from viewrank.io.text_rows import BLANK, data_rows, is_totals, other_than_data
-from viewrank.io.units import agrees, has_fixed_unit
+from viewrank.io.notation import DECIMAL, Notation, Unreadable, agrees, has_fixed_unit
 
 _TAIL_BYTES = 2**14
 
 
 def is_plain(selection: Selection) -> bool:
-    return not selection.loosely_named and all(
+    return not selection.renames and all(
         _is_plain_part(part, selection.layouts[name]) for name, parts in selection.parts.items() for part in parts
     )
 
@@ -37,8 +44,8 @@ def _is_plain_part(path: Path, layout: Layout) -> bool:
 
 
 def _is_plain_parquet(path: Path, layout: Layout) -> bool:
-    from viewrank.io.columns import mask_position
-    from viewrank.io.readers.parquet import open_parquet
+    from viewrank.io.conversion import mask_position
+    from viewrank.io.readers.stored import open_parquet
 
     table = open_parquet(path)
     return all(

@@ -9,6 +9,7 @@ from typing import Literal
 
 import pyarrow as pa
 import pyarrow.compute as pc
+from pyarrow.csv import WriteOptions, write_csv
 
 from viewrank.errors import InputError
 from viewrank.io.formats import Format
@@ -66,3 +67,17 @@ def text_array(path: Path, cells: Sequence[str], lines: Sequence[int]) -> pa.Arr
 def without(cells: pa.Array, token: str | None) -> pa.Array:
     """Nulls in place of the text that a file declares to mean null."""
     return pc.if_else(pc.equal(pc.ascii_trim_whitespace(cells), token.strip()), NULL, cells) if token else cells
+
+
+def csv_rows(cells: pa.Table | pa.RecordBatch) -> bytes:
+    """No header, and no quotes unless some cell needs them: Arrow would quote all text, which is slower to read."""
+
+    def written(quoting: str) -> bytes:
+        sink = pa.BufferOutputStream()
+        write_csv(cells, sink, WriteOptions(include_header=False, quoting_style=quoting))
+        return bytes(sink.getvalue())
+
+    try:
+        return written("none")
+    except pa.ArrowInvalid:
+        return written("needed")

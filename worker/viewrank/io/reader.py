@@ -15,10 +15,10 @@ import pyarrow.parquet as parquet
 
 from viewrank.arrays import Ints
 from viewrank.errors import InputError
-from viewrank.io.cells import CLEAN_BY_IMPORT, Gathered, Part, Rows
-from viewrank.io.damage import explained
-from viewrank.io.layout import Layout, locate_columns
-from viewrank.spec.settings import Columns
+from viewrank.io.cells import CLEAN_BY_IMPORT, Gathered, Opened, Rows
+from viewrank.io.formats import explained
+from viewrank.io.layout import Conventions, Layout, locate_columns
+from viewrank.io.parts import Part
 
 _BLOCK_BYTES = 2**20
 _BATCH_ROWS = 2**14
@@ -32,27 +32,41 @@ _QUOTED_CELL = re.compile(rb'"(?<![^,\n]")[^"]*(?:""[^"]*)*(?:"|\Z)')
 class Catalogue:
     """The parts of one table, and the columns that it must have."""
 
-    parts: Sequence[Path]
+    parts: Sequence[Part]
     layout: Layout
-    conventions: Columns
+    conventions: Conventions
 
     def __str__(self) -> str:
-        return str(self.parts[0] if len(self.parts) == 1 else self.parts[0].parent)
+        first = self.parts[0].source()
+        return str(first if len(self.parts) == 1 else first.parent)
+
+    def place(self, *numbered: int) -> str:
+        """Where rows are in the user's own files."""
+        if not self.parts[0].origins:
+            return f"data row{'s' * (len(numbered) > 1)} {' and '.join(f'{number:,}' for number in numbered)}"
+        places = {}
+        for rows in self.stream(list(self.layout.columns)[:1]):
+            part = rows.file.part
+            for number in np.intersect1d(rows.numbered, numbered).tolist():
+                within = f" of {part.source().name}" * (len(self.parts) > 1)
+                places[number] = part.place(number - rows.file.rows_before) + within
+        return " and ".join(places[number] for number in numbered)
 
     def stream(self, names: Sequence[str] | None = None) -> Iterator[Rows]:
         """Only the columns in `names` are read, though the header must have them all."""
         done = 0
-        for path in self.parts:
+        for part in self.parts:
+            path = part.path
             with explained(path, *_FAULTS):
                 header = read_header(path)
                 positions = locate_columns(header, self.layout, path)
-                part = Part(
-                    path, done, {name: header[at] for name, at in positions.items()}, self.layout, self.conventions
+                file = Opened(
+                    part, done, {name: header[at] for name, at in positions.items()}, self.layout, self.conventions
                 )
                 wanted = {name: at for name, at in positions.items() if names is None or name in names}
                 for cells in (_parquet_batches if is_parquet(path) else _csv_batches)(path, header, wanted):
                     if len(cells):
-                        yield Rows(part, np.arange(done + 1, done + len(cells) + 1), cells)
+                        yield Rows(file, np.arange(done + 1, done + len(cells) + 1), cells)
                     done += len(cells)
         pa.default_memory_pool().release_unused()  # the batches that were kept pin the gaps between them
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from viewrank.io.layout import Layout
+from viewrank.io.layout import Conventions, Layout
 from viewrank.records import Section
 
 MIB = 2**20
@@ -12,10 +12,8 @@ GIB = 2**30
 Amount = Annotated[float, Meta(gt=0, le=1e12)]
 
 
-class Columns(Section, frozen=True):
+class Columns(Conventions, frozen=True):
     version: int
-    null_tokens: tuple[str, ...]
-    clean_flags: str
     max_median_distance_kpc: float
     catalogues: dict[str, Layout]
 

@@ -27,7 +27,7 @@ class Clumps:
     screen: HigalScreen
 
 
-def read_clumps(higal: Catalogue, rule: ParentRule) -> Clumps:
+def read_clumps(higal: Catalogue, rule: ParentRule, max_median_kpc: float) -> Clumps:
     names, parent_batches, total = [], [], 0
     numbers: list[tuple[Floats, ...]] = [(np.empty(0),) * 5]
     for batch in higal.stream():
@@ -51,7 +51,7 @@ def read_clumps(higal: Catalogue, rule: ParentRule) -> Clumps:
         too_far=count(at_stage & (distance > rule.max_distance_kpc)),
         parents=count(is_parent),
     )
-    _refuse_parsecs(higal, distance)
+    _refuse_parsecs(higal, distance, max_median_kpc)
     if not screen.parents:
         raise InputError(
             f"{higal}: none of its {total:,} rows has `evol_flag` {rule.evol_flag} and a `dist` over 0 and up to "
@@ -70,9 +70,9 @@ def _is_parent(stage: Floats, distance: Floats, rule: ParentRule) -> Flags:
     return is_parent
 
 
-def _refuse_parsecs(higal: Catalogue, distance: Floats) -> None:
+def _refuse_parsecs(higal: Catalogue, distance: Floats, max_median_kpc: float) -> None:
     known = distance[distance > 0]
-    if len(known) and (median := np.median(known)) > higal.conventions.max_median_distance_kpc:
+    if len(known) and (median := np.median(known)) > max_median_kpc:
         raise InputError(
             f"{higal}, column `dist`: the median is {median:g}, which must be parsecs. Divide by 1000 to give kpc."
         )

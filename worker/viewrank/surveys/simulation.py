@@ -17,7 +17,7 @@ from viewrank.arrays import Flags, Floats, Ints
 from viewrank.cohort.sky import ARCSEC_PER_DEGREE, SkyIndex, rotate
 from viewrank.errors import InputError
 from viewrank.io.files import FolderTaken, whole_folder
-from viewrank.io.writer import csv_rows
+from viewrank.io.raw import csv_rows
 from viewrank.progress import progress
 from viewrank.spec import load_spec
 from viewrank.spec.protocol import Protocol

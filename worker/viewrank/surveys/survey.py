@@ -36,7 +36,9 @@ class Survey:
             for name, layout in spec.columns.catalogues.items()
         }
         _check_headers(list(self._files.values()))
-        self._clumps = read_clumps(self._files["higal"], protocol.catalogues.parent)
+        self._clumps = read_clumps(
+            self._files["higal"], protocol.catalogues.parent, spec.columns.max_median_distance_kpc
+        )
         sky = {axis: self._clumps.parent_cells.numbers(axis) for axis in ("glon", "glat", "ra", "dec")}
         sky["glon"] = on_circle(sky["glon"])
         self._edges = find_edges(self._files["malt90"], self._clumps, protocol)
@@ -113,7 +115,7 @@ def _check_headers(catalogues: list[Catalogue]) -> None:
     for catalogue in catalogues:
         try:
             for part in catalogue.parts:
-                locate_columns(read_header(part), catalogue.layout, part)
+                locate_columns(read_header(part.path), catalogue.layout, part.path)
         except InputError as error:
             problems.append(str(error))
     if problems:

@@ -14,10 +14,11 @@ from itertools import takewhile
 from pathlib import Path
 
 from viewrank import __version__
-from viewrank.cohort.inputs import FETCH_RECORD, entries, stem_of
+from viewrank.cohort.inputs import FETCH_RECORD
 from viewrank.errors import InputError
 from viewrank.io.files import InputFile, hash_files, read_json, write_bytes, write_json
-from viewrank.io.writer import csv_rows
+from viewrank.io.parts import entries, stem_of
+from viewrank.io.raw import csv_rows
 from viewrank.records import FORMAT_VERSION
 from viewrank.surveys.download import Download, FetchRecord, Part, Settings
 from viewrank.surveys.download.selections import Piece

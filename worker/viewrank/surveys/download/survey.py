@@ -7,9 +7,10 @@ from pathlib import Path
 from viewrank.arrays import Floats
 from viewrank.errors import InputError
 from viewrank.io.layout import Layout, locate_columns
+from viewrank.io.notation import NO_CONVERSION, conversion
+from viewrank.io.parts import Part
 from viewrank.io.reader import Catalogue
 from viewrank.io.tap import Reply, Service
-from viewrank.io.units import NO_CONVERSION, conversion
 from viewrank.progress import log
 from viewrank.spec import Spec
 from viewrank.surveys.allwise import anchor_positions, find_candidates
@@ -112,7 +113,7 @@ class _Survey:
         return anchors.ra, anchors.dec
 
     def _saved(self, name: str) -> Catalogue:
-        return Catalogue([self._folder.file(name)], self._columns.catalogues[name], self._columns)
+        return Catalogue([Part(self._folder.file(name))], self._columns.catalogues[name], self._columns)
 
 
 def _find_malt90(vizier: Service, layout: Layout, given: str | None) -> WholeTable:
@@ -158,7 +159,7 @@ def _require_units(name: str, stated: Mapping[str, str], layout: Layout) -> None
     for title, unit in stated.items():
         if (needed := expected[title]) is None:
             continue
-        found, mismatch = conversion(unit, needed, name), f"{name}: `{title}` comes in {unit}, but is read as {needed}."
+        found, mismatch = conversion(unit, needed), f"{name}: `{title}` comes in {unit}, but is read as {needed}."
         if found is None:
             log.warning(f"{mismatch} Check that these are the same.")
         elif found != NO_CONVERSION:

@@ -1,17 +1,47 @@
-"""The wanted columns of a raw table, as stripped text in the units that the study needs."""
+"""Opens a table of any format, and gives its wanted columns as stripped text in the units that are needed."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from viewrank.errors import InputError
+from viewrank.io.copies import ColumnRead
+from viewrank.io.formats import Format, format_of
 from viewrank.io.layout import Column, Layout
-from viewrank.io.numbers import DECIMAL, Notation, Unreadable
+from viewrank.io.notation import (
+    COMMA_DECIMAL,
+    DECIMAL,
+    NO_CONVERSION,
+    Conversion,
+    Notation,
+    Unreadable,
+    conversion,
+    has_fixed_unit,
+    is_sexagesimal,
+    is_unstated,
+)
+from viewrank.io.parts import parts_of, require_data
 from viewrank.io.raw import NULL, Batch, RawTable, text_array
-from viewrank.io.record import ColumnRead
-from viewrank.io.units import NO_CONVERSION, Conversion, conversion, has_fixed_unit, is_unstated
+from viewrank.io.readers.stored import open_fits, open_parquet
+from viewrank.io.readers.text import open_delimited, open_ecsv, open_ipac
+from viewrank.io.readers.votable import open_votable
+
+_SELF_DESCRIBING: dict[Format, Callable[[Path], RawTable]] = {
+    "ecsv": open_ecsv,
+    "fits": open_fits,
+    "ipac": open_ipac,
+    "parquet": open_parquet,
+    "votable": open_votable,
+}
+
+
+def open_table(path: Path, layout: Layout | None) -> RawTable:
+    """A layout helps to find the header of delimited text."""
+    kind = format_of(path)
+    return open_delimited(path, layout) if kind == "delimited" else _SELF_DESCRIBING[kind](path)
 
 
 @dataclass(frozen=True)
@@ -61,7 +91,7 @@ def _wanted(table: RawTable, at: int, column: Column, layout: Layout) -> Wanted:
 
 
 def _required_conversion(place: str, stated: str, column: Column) -> Conversion:
-    change = conversion(stated, column.unit, place)
+    change = conversion(stated, column.unit)
     if change is None:
         raise InputError(
             f"{place}: its unit {stated!r} cannot be converted to {column.unit or 'a pure number'}. "
@@ -98,3 +128,51 @@ def _in_plain_notation(table: RawTable, wanted: Wanted, cells: pa.Array, places:
             place = f"{table.counted_in} {places[pc.index(cells, cell).as_py()]:,}"
             raise InputError(f"{table.path}, {place}, column `{wanted.record.name}`: {cell!r} {complaint}") from None
     return pc.coalesce(pa.array(plain, pa.string()).take(pc.index_in(cells, distinct)), cells) if plain else cells
+
+
+PREVIEW_ROWS = 2000
+
+
+def preview_table(path: Path) -> pa.Table:
+    """Every column as stripped text, with nulls for empty cells and each stated unit as its field's `unit`.
+
+    Decimal commas become points, and columns that are stated to be sexagesimal become degrees.
+    """
+    require_data(path)
+    table = open_table(parts_of(path)[0], None)
+    wanted = _readable_columns(table)
+    schema = pa.schema(
+        pa.field(own.record.name, pa.string(), metadata={"unit": unit} if unit else None)
+        for own in wanted
+        for unit in [own.record.converted_to or own.record.unit]
+    )
+    batches, rows = [], 0
+    for batch in plain_batches(table, wanted):
+        batches.append(pa.record_batch(_tidied(table, batch), schema=schema))
+        if (rows := rows + len(batch.places)) >= PREVIEW_ROWS:
+            break
+    return pa.Table.from_batches(batches, schema).slice(0, PREVIEW_ROWS)
+
+
+def _readable_columns(table: RawTable) -> list[Wanted]:
+    """Not the unnamed ones, Astropy's masks, or Parquet's lists and records, none of which a spec can use."""
+    masks = {f"{name}.mask" for name in table.names}
+    named = [at for at, name in enumerate(table.names) if name.strip() and name not in masks]
+    if table.format == "parquet" and (first := next(table.batches(named), None)):
+        named = [at for at, cells in zip(named, first.columns, strict=True) if not pa.types.is_nested(cells.type)]
+    if not named:
+        raise InputError(f"{table.path}: has no named columns. Give the table a header.")
+    columns = {str(at): Column(unit="deg") if is_sexagesimal(table.units[at]) else Column(kind="text") for at in named}
+    return wanted_columns(table, Layout(columns, remedy=""), {str(at): at for at in named})
+
+
+def _tidied(table: RawTable, batch: Batch) -> list[pa.Array]:
+    columns = [pc.if_else(pc.equal(cells, ""), None, cells) for cells in batch.columns]
+    if not table.decimal_comma:
+        return columns
+    return [
+        pc.if_else(
+            pc.match_substring_regex(cells, f"^{COMMA_DECIMAL.pattern}$"), pc.replace_substring(cells, ",", "."), cells
+        )
+        for cells in columns
+    ]

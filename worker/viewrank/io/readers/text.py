@@ -1,6 +1,11 @@
-"""IPAC tables, streamed. Astropy's reader would hold the whole file, and turn `11.10` into `11.1` (A5)."""
+"""Tables that are text: delimited, ECSV and IPAC. All are streamed, and each cell keeps its spelling.
 
+Astropy's readers would hold the whole file, and turn `11.10` into `11.1`.
+"""
+
+import csv
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -12,9 +17,72 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from viewrank.errors import InputError
-from viewrank.io.damage import explained
-from viewrank.io.formats import SeveralTables, open_text
-from viewrank.io.raw import Batch, RawTable, text_array, without
+from viewrank.io.dialect import Dialect, data_rows, find_dialect, read_head
+from viewrank.io.formats import Format, SeveralTables, explained, open_text
+from viewrank.io.layout import Layout
+from viewrank.io.notation import agrees, is_sexagesimal, is_unstated
+from viewrank.io.raw import Batch, RawTable, text_array, text_batches, without
+
+
+def open_delimited(path: Path, layout: Layout | None) -> RawTable:
+    dialect = find_dialect(path, layout)
+    return table_of_text(path, "delimited", dialect, _units(path, dialect))
+
+
+def table_of_text(path: Path, kind: Format, dialect: Dialect, units: list[str]) -> RawTable:
+    set_aside = Counter[str]()
+    return RawTable(
+        path,
+        kind,
+        dialect.names,
+        units,
+        lambda positions: text_batches(path, data_rows(path, dialect, set_aside), dialect.width, positions),
+        counted_in="line",
+        catalogue=" ".join(line[6:].strip() for line in dialect.preamble if line.startswith("#Name:")),
+        separator=dialect.separator,
+        header_line=dialect.header_line,
+        decimal_comma=dialect.decimal_comma,
+        set_aside=set_aside,
+    )
+
+
+def _units(path: Path, dialect: Dialect) -> list[str]:
+    """People put brackets round every unit, as in `[deg]`, whereas CDS puts them round logarithms only."""
+    padded = (dialect.units + [""] * len(dialect.names))[: len(dialect.names)]
+    units = [re.sub(r"^\((.*)\)$", r"\1", unit) for unit in padded]
+    bare = [re.sub(r"^\[(.*)\]$", r"\1", unit) for unit in units]
+    bracketed = [inner for unit, inner in zip(units, bare, strict=True) if unit != inner and not is_unstated(inner)]
+    if any(agrees(inner, "deg") or is_sexagesimal(inner) for inner in bracketed):
+        return bare
+    is_vizier = any(line.startswith("#Column\t") for line in dialect.preamble)
+    if bracketed and not is_vizier and len(bracketed) == sum(not is_unstated(unit) for unit in bare):
+        raise InputError(
+            f"{path}: the unit [{bracketed[0]}] may mean {bracketed[0]} or its logarithm. "
+            f"Write {bracketed[0]} or dex({bracketed[0]})."
+        )
+    return units
+
+
+def open_ecsv(path: Path) -> RawTable:
+    """Astropy reads the YAML header, and the rows are streamed as the text that they are."""
+    from astropy.table import meta
+
+    lines = read_head(path)
+    above = next((at for at, line in enumerate(lines) if line.strip() and not line.startswith("#")), None)
+    if above is None:
+        raise InputError(f"{path}: the file ends within its ECSV header. If it is cut off, fetch it again.")
+    with explained(path, meta.YamlParseError, KeyError, TypeError, csv.Error):
+        header = meta.get_header_from_yaml(line[1:].rstrip() for line in lines[:above] if not line.startswith("##"))
+        units = {str(column["name"]): str(column.get("unit") or "") for column in header["datatype"]}
+        separator = header.get("delimiter", " ")
+        names = next(csv.reader([lines[above].strip()], delimiter=separator, skipinitialspace=True))
+    if names != list(units):
+        raise InputError(
+            f"{path}, line {above + 1:,}: these are not the columns that the ECSV header declares. Make the two agree."
+        )
+    dialect = Dialect(separator, names, above + 1, above + 1, len(names), units=[], preamble=[])
+    return table_of_text(path, "ecsv", dialect, list(units.values()))
+
 
 _BATCH_CHARACTERS = 2**21
 _KEYWORD = re.compile(r"\\(\w+)\s*=\s*(.*)")

@@ -1,32 +1,35 @@
-"""FITS tables, binary and ASCII, through Astropy."""
+"""Tables whose cells are stored with their types: FITS, through Astropy, and Parquet."""
 
+import re
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as parquet
 from numpy.typing import NDArray
 
 from viewrank.errors import InputError
-from viewrank.io.damage import explained
-from viewrank.io.formats import SeveralTables, astropy
+from viewrank.io.formats import SeveralTables, explained, open_bytes
 from viewrank.io.raw import Batch, RawTable, batch_rows, without
 
 
 def open_fits(path: Path) -> RawTable:
     with _the_table(path) as hdu:
         names, units = [own.name or "" for own in hdu.columns], [own.unit or "" for own in hdu.columns]
-        return RawTable(path, "fits", names, units, partial(_batches, path), catalogue=hdu.name)
+        return RawTable(path, "fits", names, units, partial(_fits_batches, path), catalogue=hdu.name)
 
 
 @contextmanager
 def _the_table(path: Path) -> Iterator[Any]:
-    fits = astropy("io.fits", f"{path}: reading FITS")
+    from astropy.io import fits
+
     faults = (OSError, ValueError, TypeError, KeyError, fits.VerifyError, Warning)
     with explained(path, *faults), path.open("rb") as file:
         with warnings.catch_warnings():
@@ -42,7 +45,7 @@ def _the_table(path: Path) -> Iterator[Any]:
         yield tables[0]  # only the file is closed: closing `hdus` would first copy every column into memory
 
 
-def _batches(path: Path, positions: Sequence[int]) -> Iterator[Batch]:
+def _fits_batches(path: Path, positions: Sequence[int]) -> Iterator[Batch]:
     with _the_table(path) as hdu:
         read = _ascii_cells if hdu.header["XTENSION"] == "TABLE" else _binary_cells
         stored: Any = np.asarray(hdu.data)  # before scaling, which is what TNULL refers to
@@ -87,3 +90,44 @@ def _as_text(values: NDArray[Any], missing: NDArray[np.bool_]) -> pa.Array:
         )
     native = np.ascontiguousarray(values, values.dtype.newbyteorder("="))
     return pa.array(native, mask=missing | (native != native)).cast(pa.string())
+
+
+# Astropy's YAML gives a column's name and then its unit. Whether a file is plain must be known without Astropy.
+_SCALAR = r"""('(?:[^']|'')*'|"(?:[^"\\]|\\.)*"|[^,}\n]+)"""
+_NAME_AND_UNIT = re.compile(rf"^- \{{?name: {_SCALAR},?\s+unit: {_SCALAR}", re.MULTILINE)
+
+
+def open_parquet(path: Path) -> RawTable:
+    with _opened(path) as file:
+        schema = file.schema_arrow
+        stated = _stated_units(file.metadata.metadata or {})
+        units = [stated.get(own.name) or (own.metadata or {}).get(b"unit", b"").decode() for own in schema]
+    return RawTable(path, "parquet", schema.names, units, partial(_batches, path, schema.names))
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[parquet.ParquetFile]:
+    with explained(path, pa.ArrowException, OSError, UnicodeError, ElementTree.ParseError), open_bytes(path) as file:
+        yield parquet.ParquetFile(file, buffer_size=2**20, pre_buffer=False)
+
+
+def _stated_units(metadata: dict[bytes, bytes]) -> dict[str, str]:
+    if votable := metadata.get(b"IVOA.VOTable-Parquet.content"):
+        fields = ElementTree.fromstring(votable).iterfind(".//{*}FIELD")
+        return {field.get("name", ""): field.get("unit", "") for field in fields}
+    pairs = _NAME_AND_UNIT.findall(metadata.get(b"table_meta_yaml", b"").decode())
+    return {_unquoted(name): _unquoted(unit) for name, unit in pairs}
+
+
+def _unquoted(scalar: str) -> str:
+    if scalar.startswith("'"):
+        return scalar[1:-1].replace("''", "'")
+    return scalar[1:-1].encode().decode("unicode_escape") if scalar.startswith('"') else scalar
+
+
+def _batches(path: Path, names: list[str], positions: Sequence[int]) -> Iterator[Batch]:
+    titles, done = [names[at] for at in positions], 0
+    with _opened(path) as file:
+        for batch in file.iter_batches(batch_rows(len(titles)), columns=titles, use_threads=False):
+            yield Batch(range(done + 1, done + len(batch) + 1), [batch[title] for title in titles])
+            done += len(batch)

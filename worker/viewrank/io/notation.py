@@ -1,11 +1,106 @@
-"""Numbers that are not written as I5 wants them: other units, decimal commas, sexagesimal angles. Light to import."""
+"""Numbers that are not written plainly: other units, decimal commas, sexagesimal angles. Light to import."""
 
+import math
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from decimal import Decimal
 
-from viewrank.io.units import NO_CONVERSION, Conversion
+from viewrank.io.layout import Column, Layout
+
+# Spellings of the same unit, without case or separators. IRSA writes `mjdate`, and VizieR `K.km/s`.
+_SPELLINGS = {
+    None: {"", "-", "--", "---", "1", "none", "null", "nan", "na", "n/a", "unitless", "dimensionless", "ct", "count"},
+    "deg": {"deg", "degree", "degrees", "°"},
+    "d": {"d", "day", "days", "mjd", "mjdate"},
+    "mag": {"mag", "mags", "magnitude", "vegamag"},
+    "solMass": {"solmass", "msun", "msol", "msolar"},
+    "K": {"k", "kelvin"},
+    "Jy": {"jy", "jansky"},
+    "g / cm2": {"g/cm2", "gcm-2"},
+    "km / s": {"km/s", "kms-1"},
+    "K km / s": {"kkm/s", "kkms-1", "kmk/s", "kmks-1"},
+}
+_SEXAGESIMAL_UNITS = {"h:m:s": 15, "hms": 15, "hh:mm:ss": 15, "d:m:s": 1, "dms": 1, "dd:mm:ss": 1}
+_LOGARITHM = re.compile(r"\[(.+)\]|(?:dex|log|log10)\((.+)\)")
+
+
+@dataclass(frozen=True)
+class Conversion:
+    factor: Decimal = Decimal(1)
+    logarithmic: bool = False  # the cells are base-10 logarithms, as CDS's `[Msun]` says
+    sexagesimal: bool = False
+
+    def apply(self, value: Decimal) -> Decimal:
+        return (Decimal(repr(10 ** float(value))) if self.logarithmic else value) * self.factor
+
+
+NO_CONVERSION = Conversion()
+
+
+def has_fixed_unit(column: Column, layout: Layout) -> bool:
+    """Text has no unit, and a user's feature is used in whatever unit it has."""
+    return column.kind == "number" and (column.unit is not None or not layout.by_user)
+
+
+def is_unstated(unit: str) -> bool:
+    return _squeezed(unit).lower() in _SPELLINGS[None]
+
+
+def is_sexagesimal(unit: str) -> bool:
+    return _squeezed(unit).lower() in _SEXAGESIMAL_UNITS
+
+
+def is_logarithmic(unit: str) -> bool:
+    return bool(_LOGARITHM.fullmatch(unit))
+
+
+def agrees(stated: str, needed: str | None) -> bool:
+    """
+    >>> agrees("K.km/s", "K km / s"), agrees("mjdate", "d"), agrees("", "kpc"), agrees("pc", "kpc")
+    (True, True, True, False)
+    """
+    return is_unstated(stated) or _squeezed(stated).lower() in _SPELLINGS.get(needed, {needed})
+
+
+def conversion(stated: str, needed: str | None) -> Conversion | None:
+    """None if there is none.
+
+    >>> conversion("[pc]", "kpc").apply(Decimal(3)) == 1
+    True
+    """
+    if agrees(stated, needed):
+        return NO_CONVERSION
+    if needed is None:
+        return None
+    if needed == "deg" and is_sexagesimal(stated):
+        return Conversion(Decimal(_SEXAGESIMAL_UNITS[_squeezed(stated).lower()]), sexagesimal=True)
+    logarithm = _LOGARITHM.fullmatch(stated.strip())
+    factor = _factor(logarithm[1] or logarithm[2] if logarithm else stated, needed)
+    return None if factor is None else Conversion(factor, logarithmic=bool(logarithm))
+
+
+def _squeezed(unit: str) -> str:
+    return re.sub(r"""[\s*^_'"{}]|\.(?!\d)""", "", unit)
+
+
+def _factor(stated: str, needed: str) -> Decimal | None:
+    """A factor that is a round number is freed of Astropy's rounding, so that 4000 pc is exactly 4 kpc."""
+    if is_unstated(stated):
+        return None
+    if agrees(stated, needed):
+        return Decimal(1)
+
+    from astropy import units
+
+    for grammar in ("cds", "generic"):
+        unit = units.Unit(stated.strip("'\" "), format=grammar, parse_strict="silent")
+        if isinstance(unit, units.UnitBase) and unit.is_equivalent(needed):  # which mag(AB) is not
+            factor = float(unit.to(needed))
+            rounded = Decimal(f"{factor:.9g}")
+            return rounded if math.isclose(rounded, factor, rel_tol=1e-14) else Decimal(repr(factor))
+    return None
+
 
 DECIMAL = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
 COMMA_DECIMAL = re.compile("[+\N{MINUS SIGN}-]?[0-9]*,[0-9]+([eE][+-]?[0-9]+)?")
