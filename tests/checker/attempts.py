@@ -14,6 +14,17 @@ from support import command, read_json
 from viewrank_check.__main__ import main
 
 REGISTRATION = "registration/registration.json"
+# Every kind of artifact and field, but few folds, draws and methods, since it is checked hundreds of times.
+BRIEF = """
+splits.folds = 2
+bootstrap.draws = 40
+gates.min_retained_draws = 30
+gates.min_training_positives = 2
+ablation.methods = [
+  { name = "richer", role = "more_capacity", latent = ["temporal"], rank = 2, values = ["bypass"] },
+  { name = "simpler", role = "less_capacity", values = ["bypass"], ridge = 10.0 },
+]
+"""
 
 
 def sha256(path):

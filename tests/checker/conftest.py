@@ -4,21 +4,9 @@ import numpy as np
 import pyarrow.parquet as parquet
 import pytest
 
-from checker.attempts import Attempt
+from checker.attempts import BRIEF, Attempt
 from support import SMALL, newest, run, viewrank
 from viewrank_check import guard
-
-# Every kind of artifact and field, but few folds, draws and methods, since it is checked hundreds of times.
-BRIEF = """
-splits.folds = 2
-bootstrap.draws = 40
-gates.min_retained_draws = 30
-gates.min_training_positives = 2
-ablation.methods = [
-  { name = "richer", role = "more_capacity", latent = ["temporal"], rank = 2, values = ["bypass"] },
-  { name = "simpler", role = "less_capacity", values = ["bypass"], ridge = 10.0 },
-]
-"""
 
 
 @pytest.fixture(autouse=True)

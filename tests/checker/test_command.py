@@ -11,7 +11,7 @@ from xml.etree import ElementTree
 import jsonschema
 import pytest
 
-from checker.attempts import REGISTRATION, Attempt, sha256
+from checker.attempts import BRIEF, REGISTRATION, Attempt, sha256
 from support import ROOT, SMALL, command, read_json, run
 from viewrank_check import guard
 from viewrank_check.custody import archives
@@ -84,7 +84,7 @@ def test_an_imported_copy_binds_its_originals(tmp_path):
     for path in (SMALL / "data").iterdir():
         with gzip.open(path, "rt") as source, (data / path.stem).open("w", newline="") as target:
             csv.writer(target, delimiter=";").writerows(csv.reader(source))
-    attempt = Attempt(run(data, tmp_path / "out", "--only", "comparison"))
+    attempt = Attempt(run(data, tmp_path / "out", "--only", "comparison", spec=BRIEF))
     assert predicate_of(attempt)["checked_from"] == "imported_copies"
     with (data / "higal.csv").open("a") as file:
         file.write("\n")

@@ -102,6 +102,7 @@ def test_blocks_never_end_inside_quotes(size):
     assert list(whole_rows(io.BytesIO(b"".join(rows)), size)) == expected
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("size", [1, 2**20])
 def test_a_quote_that_is_never_closed_takes_linear_time(size):
     text = b'a,"b\n' + b'c,""d"",e\n' * 300_000
