@@ -5,8 +5,8 @@ import socket
 import pytest
 
 from support import SMALL
+from viewrank.cli import commands
 from viewrank.cli.arguments import parse_arguments
-from viewrank.cli.commands import fetch
 
 from .mock_tap import MockTap
 
@@ -39,7 +39,7 @@ def data(tmp_path):
 
 def fetch_here(server, folder, *words):
     """Runs the command in this process, and returns the bytes of the four files."""
-    fetch(parse_arguments(["fetch", str(folder), *server.addresses, "--retry-wait=0.001", *map(str, words)]))
+    commands.fetch(parse_arguments(["fetch", str(folder), *server.addresses, "--retry-wait=0.001", *map(str, words)]))
     return {path.name: path.read_bytes() for path in folder.glob("*.csv")}
 
 
