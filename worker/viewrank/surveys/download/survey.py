@@ -105,7 +105,8 @@ class _Survey:
         return Cones(self._irsa, _NEOWISE, header, self._anchors(), radius, self._protocol.sky, batch)
 
     def _parents(self) -> tuple[Floats, Floats]:
-        cells = read_clumps(self._saved("higal"), self._settings.parents).parent_cells
+        limit = self._columns.max_median_distance_kpc
+        cells = read_clumps(self._saved("higal"), self._settings.parents, limit).parent_cells
         return cells.numbers("ra"), cells.numbers("dec")
 
     def _anchors(self) -> tuple[Floats, Floats]:
