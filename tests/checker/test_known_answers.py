@@ -10,10 +10,10 @@ from viewrank_check.errors import InputError
 from viewrank_check.findings import Code, Findings
 from viewrank_check.models.completion import Completion, encode, fit_scaling
 from viewrank_check.models.rankers import KernelRanker, LogisticRanker
-from viewrank_check.rebuild.files import InputTable, gather, whole_rows
+from viewrank_check.reading.files import InputTable, gather, whole_rows
 from viewrank_check.rebuild.sky import Targets
 from viewrank_check.site import Site
-from viewrank_check.spec.protocol import CatalogueColumns, Column
+from viewrank_check.spec.columns import CatalogueColumns, Column
 from viewrank_check.spec.study import load_study
 
 STUDY = load_study(None)

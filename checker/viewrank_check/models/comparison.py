@@ -10,7 +10,7 @@ from ..custody.archives import SavedArrays, saved_arrays
 from ..custody.tables import SavedTable
 from ..errors import Halt
 from ..findings import Code
-from ..rebuild.cells import Bools, Floats
+from ..reading.cells import Bools, Floats
 from ..rebuild.cohort import NEGATIVE, POSITIVE, Cohort, Labels, count
 from ..site import Site
 from ..spec.protocol import Gates

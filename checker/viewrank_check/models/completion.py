@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ..rebuild.cells import Bools, Floats, Ints
+from ..reading.cells import Bools, Floats, Ints
 from ..spec.protocol import Embedding, Scaling
 
 BLOCK_VALUES = 2**15  # a block this size stays in the processor's cache through a whole step

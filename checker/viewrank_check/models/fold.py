@@ -7,7 +7,7 @@ import numpy as np
 from ..audit import Audit
 from ..custody.archives import SavedArrays
 from ..findings import Code
-from ..rebuild.cells import Floats, Ints, Texts
+from ..reading.cells import Floats, Ints, Texts
 from ..rebuild.cohort import UNKNOWN, Cohort
 from ..site import Site
 from ..spec.study import Method

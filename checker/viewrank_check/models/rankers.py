@@ -5,7 +5,7 @@ from scipy.linalg import cho_factor, cho_solve
 from scipy.spatial.distance import pdist, squareform
 from scipy.special import expit
 
-from ..rebuild.cells import Floats
+from ..reading.cells import Floats
 from ..rebuild.cohort import POSITIVE, Labels
 from ..spec.protocol import Kernel, Logistic
 from .completion import BLOCK_VALUES

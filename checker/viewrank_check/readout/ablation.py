@@ -12,7 +12,7 @@ from ..errors import Halt
 from ..findings import Code
 from ..models.comparison import Fitted, ValidFold, check_scores, saved_scores
 from ..models.fold import Fold, check_ties
-from ..rebuild.cells import Floats
+from ..reading.cells import Floats
 from ..rebuild.cohort import Cohort
 from ..spec.study import Method
 from .comparison import largest_difference

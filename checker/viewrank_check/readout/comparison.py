@@ -8,7 +8,7 @@ from ..custody.records import COMPARISON_SUMMARY
 from ..custody.tables import SavedTable
 from ..findings import Code
 from ..models.comparison import Fitted
-from ..rebuild.cells import Floats
+from ..reading.cells import Floats
 from ..rebuild.cohort import Cohort
 from ..rebuild.from_arrays import buffer_rule, load_array
 from .reviews import Json, check_reviews

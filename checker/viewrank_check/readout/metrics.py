@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from fractions import Fraction
 from typing import Any
 
-from ..rebuild.cells import Floats
+from ..reading.cells import Floats
 from ..rebuild.cohort import NEGATIVE, POSITIVE, Labels, count
 from .reviews import Json, ratio
 

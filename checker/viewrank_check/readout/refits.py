@@ -12,7 +12,7 @@ from ..findings import Code
 from ..models.comparison import has_enough_labels
 from ..models.fold import Fit, check_ties
 from ..models.rankers import KernelRanker
-from ..rebuild.cells import Bools, Floats, Ints, Texts
+from ..reading.cells import Bools, Floats, Ints, Texts
 from ..rebuild.cohort import NEGATIVE, POSITIVE, UNKNOWN, Cohort, Labels, count
 from ..spec.protocol import exact
 from ..spec.study import Method

@@ -10,7 +10,7 @@ import numpy as np
 from ..audit import Audit
 from ..custody.tables import SavedTable
 from ..findings import Code
-from ..rebuild.cells import Bools, Floats, Ints
+from ..reading.cells import Bools, Floats, Ints
 from ..rebuild.cohort import NEGATIVE, POSITIVE, UNKNOWN, Cohort, Labels, count
 from ..spec.protocol import exact
 from ..spec.study import Method

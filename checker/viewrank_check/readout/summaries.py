@@ -8,7 +8,7 @@ from ..audit import Audit
 from ..custody.records import REGISTRATION
 from ..findings import Code
 from ..models.comparison import Fitted
-from ..rebuild.cells import Bools, Floats
+from ..reading.cells import Bools, Floats
 from ..rebuild.cohort import NEGATIVE, POSITIVE, UNKNOWN, Cohort, count
 from ..spec.study import Study
 from .reviews import Json, Reviews, rows_by_tile

@@ -14,7 +14,7 @@ from ..audit import Audit
 from ..custody.archives import saved_arrays
 from ..findings import Code
 from ..models.comparison import Fitted
-from ..rebuild.cells import Ints
+from ..reading.cells import Ints
 from ..rebuild.cohort import NEGATIVE, POSITIVE, UNKNOWN, Cohort, count
 from ..spec.protocol import Gates, exact
 from ..spec.study import Study

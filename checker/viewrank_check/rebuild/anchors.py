@@ -10,10 +10,10 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from ..errors import InputError
+from ..reading.cells import Bools, Cells, Floats, Ints, Texts, is_clean
+from ..reading.files import InputTable, gather
 from ..spec.study import Study
-from .cells import Bools, Cells, Floats, Ints, Texts, is_clean
 from .cohort import count, spread
-from .files import InputTable, gather
 from .sky import Targets, distinct_positions
 
 POSITION = ("source_ra", "source_dec")

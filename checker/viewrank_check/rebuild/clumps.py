@@ -8,10 +8,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..errors import InputError
+from ..reading.cells import Bools, Cells, Floats, Ints, is_null, refuse_repeats
+from ..reading.files import InputTable, gather
 from ..spec.study import Study
-from .cells import Bools, Cells, Floats, Ints, is_null, refuse_repeats
 from .cohort import count
-from .files import InputTable, gather
 
 COORDINATES = ("glon", "glat", "ra", "dec")
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .cells import Bools, Floats, Ints, Texts
+from ..reading.cells import Bools, Floats, Ints, Texts
 
 POSITIVE, NEGATIVE, UNKNOWN = 1, 0, -1
 Labels = NDArray[np.int8]

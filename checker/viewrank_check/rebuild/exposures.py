@@ -10,11 +10,11 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from ..errors import InputError
+from ..reading.cells import Bools, Cells, Floats, Ints, is_clean
+from ..reading.files import InputTable, gather
 from ..spec.study import Study
 from .anchors import Anchors
-from .cells import Bools, Cells, Floats, Ints, is_clean
 from .cohort import count
-from .files import InputTable, gather
 from .sky import Targets
 
 IDENTITY = ("mjd", "ra", "dec", "w2mpro", "w2sigmpro")

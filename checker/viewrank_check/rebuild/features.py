@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..reading.cells import Floats, Ints
 from ..spec.protocol import FeatureRule, Protocol
 from .anchors import Anchors
-from .cells import Floats, Ints
 from .cohort import Measure, Objection, spread, transformed
 from .light_curves import LightCurves
 from .molecular import Gas

@@ -15,8 +15,8 @@ from ..custody.folder import DAMAGE
 from ..custody.inputs import FEATURE_ARRAYS, SAVED_SPLITS
 from ..errors import InputError
 from ..guard import MIB
+from ..reading.cells import Floats, Texts
 from ..spec.study import Study
-from .cells import Floats, Texts
 from .cohort import NEGATIVE, POSITIVE, UNKNOWN, Cohort, Splits
 from .sky import reduce_longitude
 from .splits import (

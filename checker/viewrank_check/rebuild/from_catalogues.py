@@ -4,14 +4,14 @@ from pathlib import Path
 
 import numpy as np
 
+from ..reading.cells import Ints, Texts
+from ..reading.files import InputTable
 from ..spec.study import Study
 from .anchors import match_anchors
-from .cells import Ints, Texts
 from .clumps import COORDINATES, Clumps, read_clumps
 from .cohort import Cohort, Ledgers, count, spread, tabulate
 from .exposures import screen_exposures
 from .features import Evidence
-from .files import InputTable
 from .light_curves import make_light_curves, visit_ledger
 from .molecular import match_gas
 from .sky import reduce_longitude

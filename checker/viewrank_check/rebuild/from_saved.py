@@ -7,8 +7,8 @@ from ..custody.records import SPLITS
 from ..custody.tables import SavedTable
 from ..errors import Halt
 from ..findings import Code
+from ..reading.cells import Floats, Texts
 from ..spec.protocol import FULL_CIRCLE
-from .cells import Floats, Texts
 from .clumps import COORDINATES
 from .cohort import NEGATIVE, POSITIVE, UNKNOWN, Cohort, Splits
 from .from_arrays import buffer_rule, positions_in

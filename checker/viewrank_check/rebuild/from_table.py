@@ -8,13 +8,14 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from ..errors import InputError
-from ..spec.protocol import FULL_CIRCLE, CatalogueColumns, Column, Table, TableLabel
+from ..reading.cells import POLE, Cells, Floats, Texts, is_null, refuse_repeats
+from ..reading.files import InputTable, gather
+from ..spec.columns import CatalogueColumns, Column
+from ..spec.protocol import FULL_CIRCLE, Table, TableLabel
 from ..spec.single_table import label_key
 from ..spec.study import Study
-from .cells import POLE, Cells, Floats, Texts, is_null, refuse_repeats
 from .clumps import COORDINATES
 from .cohort import NEGATIVE, POSITIVE, UNKNOWN, Cohort, Labels, tabulate, transformed
-from .files import InputTable, gather
 from .sky import reduce_longitude, to_galactic
 from .splits import Link, make_splits
 

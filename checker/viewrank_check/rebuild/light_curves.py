@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..reading.cells import Bools, Floats, Ints, Texts
 from ..spec.protocol import Temporal
-from .cells import Bools, Floats, Ints, Texts
 from .exposures import Exposures
 
 

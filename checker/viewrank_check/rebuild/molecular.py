@@ -9,12 +9,12 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from ..errors import InputError
+from ..reading.cells import Bools, Cells, Floats, Ints, refuse_repeats
+from ..reading.files import InputTable, gather
 from ..spec.protocol import Molecular
 from ..spec.study import Study
-from .cells import Bools, Cells, Floats, Ints, refuse_repeats
 from .clumps import Clumps
 from .cohort import NEGATIVE, POSITIVE, UNKNOWN, Labels, count, spread
-from .files import InputTable, gather
 from .sky import Pairs, Targets, distinct_positions
 from .splits import Link
 

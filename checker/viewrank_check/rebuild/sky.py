@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import cKDTree
 
+from ..reading.cells import POLE, Bools, Floats, Ints
 from ..spec.protocol import FULL_CIRCLE, Sky
-from .cells import POLE, Bools, Floats, Ints
 
 ARCSEC_PER_DEGREE = 3600
 

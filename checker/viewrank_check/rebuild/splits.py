@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
+from ..reading.cells import Bools, Floats, Ints, Texts
 from ..spec.protocol import FULL_CIRCLE, SplitRules, exact
-from .cells import Bools, Floats, Ints, Texts
 from .cohort import Splits
 
 Link = tuple[Ints, Ints]  # rows, and a key for each: rows that share a key are linked

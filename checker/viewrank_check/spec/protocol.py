@@ -288,24 +288,3 @@ class Tolerances(Strict, frozen=True):
     linear_score: float
     replay: float
     statistic: float
-
-
-class Column(Strict, frozen=True):
-    kind: Literal["number", "text", "flags"] = "number"
-    aliases: list[str] = []
-    optional: bool = False
-    unit: str | None = None
-
-
-class CatalogueColumns(Strict, frozen=True):
-    columns: dict[str, Column]
-    remedy: str = ""
-    missing_values: list[float] = []
-
-
-class Columns(Strict, frozen=True):
-    version: int
-    null_tokens: list[str]
-    clean_flags: str
-    max_median_distance_kpc: float
-    catalogues: dict[str, CatalogueColumns]

@@ -10,7 +10,8 @@ from typing import Any
 import msgspec
 
 from ..errors import UsageError
-from .protocol import Budgets, Columns, MethodRow, Protocol, Tolerances
+from .columns import Columns
+from .protocol import Budgets, MethodRow, Protocol, Tolerances
 from .single_table import adapt_to_table
 
 PACKAGE = Path(__file__).resolve().parent.parent

@@ -12,7 +12,8 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from ..errors import InputError
-from ..spec.protocol import FULL_CIRCLE, Columns
+from ..spec.columns import Columns
+from ..spec.protocol import FULL_CIRCLE
 from ..spec.single_table import WHITE_SPACE
 
 Floats = NDArray[np.float64]

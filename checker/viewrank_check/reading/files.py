@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 from ..custody.folder import DAMAGE
 from ..errors import InputError
-from ..spec.protocol import CatalogueColumns, Column, Columns
+from ..spec.columns import CatalogueColumns, Column, Columns
 from .cells import Cells
 
 BLOCK_BYTES = 2**20

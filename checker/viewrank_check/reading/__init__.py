@@ -1,0 +1,1 @@
+"""Finding and reading the inputs (inputs.md, reading.md)."""
