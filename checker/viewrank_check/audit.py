@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import Any
 
 from .custody.folder import AttemptFolder
 from .findings import Code, Findings, Stage
@@ -27,7 +28,9 @@ class Audit:
     verdict: str | None = None
     counts: dict[str, int] = field(default_factory=dict)
     input_digests: dict[str, str] = field(default_factory=dict)
-    unconfirmed: list[str] = field(default_factory=list)
+    unconfirmed: list[str] = field(default_factory=list)  # records that only the worker can know
+    limits: list[str] = field(default_factory=list)  # sentences on what this check took as given (V5)
+    loosened: list[dict[str, Any]] = field(default_factory=list)  # V6
 
     @property
     def verified(self) -> bool:

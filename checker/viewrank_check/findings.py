@@ -19,6 +19,7 @@ class Stage(StrEnum):
     MODELS = auto()
     READOUT = auto()
     ABLATION = auto()
+    REPORT = auto()
 
 
 class Code(Enum):
@@ -43,10 +44,12 @@ class Code(Enum):
     INPUT_SET = "V1", "An input is not registered, or a registered one is not there"
     INPUT_CHANGED = "V1", "An input's bytes are not the registered ones"
     INPUT_REFUSED = "I1", "The inputs break a rule, so the run should have been refused"
+    IMPORT = "V7", "An imported copy does not hold what its original does"
     POPULATION = "A1", "The requested rows or their positions differ"
     MOLECULAR_MATCH = "A2", "The MALT90 edges differ"
     ANCHOR = "A3", "The AllWISE candidates or anchors differ"
     LIGHT_CURVE = "A6", "The NEOWISE visits differ"
+    JOIN = "J7", "The pairs or counterparts of a join, or their counts, differ"
     LEDGER = "A11", "The ledger of parents, or a count of screened rows, differs"
     SPLIT = "C2", "A tile, group, fold or training mask differs"
     FEATURE = "A8", "A feature, mask or reason differs"
@@ -59,6 +62,7 @@ class Code(Enum):
     KERNEL_WIDTH = "C9", "A kernel width differs"
     KERNEL_FIT = "C9", "`alpha` does not solve the class-weighted system"
     LOGISTIC_FIT = "C10", "The coefficients are not at the optimum"
+    TREES = "U13", "A split or a leaf of a boosted tree is not the one that the rule gives"
     SCORE_REPLAY = "B1", "A score is not what the saved model gives"
     SCORE = "C9", "A score is not what the checker's own fit gives"
     TIE = "C11", "Rows with equal inputs have different scores"
@@ -74,6 +78,7 @@ class Code(Enum):
     LABEL_CURVE = "B6", "A label subset, its fit or its metrics differ"
     PERMUTATION = "B7", "A permutation, its fit or its metrics differ"
     DIAGNOSIS = "B8", "A diagnosis or one of its clauses differs"
+    REPORT = "V13", "The report's verdict or one of its lists is not the attempt's"
 
     def __init__(self, clause: str, meaning: str) -> None:
         self.clause = clause

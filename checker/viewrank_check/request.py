@@ -112,6 +112,11 @@ def _find_attempt(run: str | None, runs: Path) -> Path:
     raise UsageError(f"{run!r} is neither a folder nor the id of an attempt in {runs}")
 
 
+def is_litter(name: str) -> bool:
+    """Whether a file is one that a desktop leaves in any folder that it shows (V5)."""
+    return name in (".DS_Store", "Thumbs.db", "desktop.ini") or name.startswith("._")
+
+
 def attempts_in(runs: Path) -> list[Path]:
     """The attempts in a folder, oldest first."""
     return sorted(path for path in runs.glob("[!.]*") if path.is_dir())

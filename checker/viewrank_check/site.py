@@ -64,14 +64,19 @@ class Site:
         *,
         names: NDArray[Any] | None = None,
         nullable: bool = False,
+        relative: bool = False,
     ) -> bool:
         """Compare arrays of one shape, exactly or within a tolerance, and report the first difference.
 
         `names` are the designations along the first axis. Only a `nullable` comparison reads NaN as null, and
-        then both sides must have it in the same places.
+        then both sides must have it in the same places. A `relative` tolerance grows with an expected value over 1.
         """
         saved, rebuilt = np.asarray(found), np.asarray(expected)
-        same = saved == rebuilt if tolerance is None else np.abs(saved - rebuilt) <= tolerance
+        if tolerance is None:
+            same = saved == rebuilt
+        else:
+            size = np.where(np.isfinite(rebuilt), np.maximum(1, np.abs(rebuilt)), 1) if relative else 1
+            same = np.abs(saved - rebuilt) <= tolerance * size
         if nullable and saved.dtype.kind == rebuilt.dtype.kind == "f":
             same |= np.isnan(saved) & np.isnan(rebuilt)
         if np.all(same):
@@ -108,6 +113,12 @@ class Site:
         if not same:
             self.report(f"{what} differs", found, expected, tolerance)
         return same
+
+    def has_hash(self, what: str, registered: str | None, now: str | None) -> bool:
+        """Compare a recorded hash with the file's. Either may be the altered one, so neither is called expected."""
+        if registered != now:
+            self.report(f"{what} differs: registered {registered or 'nothing'}, now {now or 'nothing'}")
+        return registered == now
 
     def _match_keys(self, what: str, found: dict[str, Any], expected: dict[str, Any], tolerance: float | None) -> bool:
         odd = sorted(found.keys() ^ expected.keys())

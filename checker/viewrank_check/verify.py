@@ -27,6 +27,8 @@ def verify(request: Request, study: Study, guard: Guard) -> Audit:
             _follow_protocol(audit)
     except Halt:
         return audit
+    finally:
+        audit.folder.close(*audit.folder.opened)
     audit.ran_to_end = True
     return audit
 

@@ -1,6 +1,5 @@
 """The attempt's NumPy archives. An array's header is checked before its data is read, and nothing is unpickled."""
 
-import io
 import math
 import zipfile
 from collections.abc import Iterator
@@ -42,17 +41,18 @@ def read_values(file: IO[bytes], shape: tuple[int, ...], is_fortran: bool, dtype
 
 
 class SavedArrays:
-    def __init__(self, audit: Audit, path: str, fold: int | None) -> None:
+    def __init__(self, audit: Audit, path: str, fold: int | None, file: IO[bytes]) -> None:
         self.audit, self.path, self.fold = audit, path, fold
-        content = audit.folder.read(path)
         with audit.folder.decoding(path):
-            self.archive = zipfile.ZipFile(io.BytesIO(content))
+            self.archive = zipfile.ZipFile(file)
         self.unread = self.archive.namelist()
 
     def at(self, code: Code) -> Site:
         return self.audit.at(code, self.path, self.fold)
 
-    def take(self, code: Code, name: str, shape: tuple[int, ...], dtype: str = "float64") -> NDArray[Any]:
+    def take(
+        self, code: Code, name: str, shape: tuple[int, ...], dtype: str = "float64", *, infinite: bool = False
+    ) -> NDArray[Any]:
         """An array of this shape and type. One that is absent or of another shape is reported under `code`."""
         member = f"{name}.npy"
         if member not in self.unread:
@@ -65,7 +65,7 @@ class SavedArrays:
             if saved_shape != shape:
                 raise self.at(code).halt(f"the array {name} has the wrong shape", saved_shape, shape)
             values = read_values(file, shape, is_fortran, saved_type)
-            if not np.isfinite(values).all():
+            if (np.isnan(values) if infinite else ~np.isfinite(values)).any():
                 raise ValueError(f"{name} holds NaN or an infinity")
         return values
 
@@ -76,18 +76,21 @@ class SavedArrays:
         expected: NDArray[Any] | float,
         tolerance: float | None = None,
         dtype: str = "float64",
+        *,
+        relative: bool = False,
     ) -> NDArray[Any]:
         """Compare an array with the checker's own, and return the saved one."""
         saved = self.take(code, name, np.shape(expected), dtype)
-        self.at(code).agree(name, saved, expected, tolerance)
+        self.at(code).agree(name, saved, expected, tolerance, relative=relative)
         return saved
 
 
 @contextmanager
 def saved_arrays(audit: Audit, path: str, fold: int | None = None) -> Iterator[SavedArrays]:
     """Open an archive. On leaving, any array that was not called for is a finding."""
-    arrays = SavedArrays(audit, path, fold)
+    arrays = SavedArrays(audit, path, fold, audit.folder.open(path))
     arrays.compare(Code.FILE_MALFORMED, "format_version", audit.study.artifacts["version"], dtype="int64")
     yield arrays
+    audit.folder.close(path)
     for member in arrays.unread:
         arrays.at(Code.FILE_MALFORMED).report(f"{member} has no place in this archive")

@@ -11,13 +11,14 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import IO, Any, TypeVar
 
 import msgspec
 import pyarrow as pa
 
 from ..findings import Code, Findings
 from ..guard import MIB
+from ..request import is_litter
 from ..site import Site
 from ..spec.protocol import Budgets
 
@@ -61,6 +62,8 @@ class AttemptFolder:
         self.sizes: dict[str, int] = {}
         self.unsafe: list[str] = []
         self.accounted: set[str] = set()  # files that some clause has called for
+        self.stamps: dict[str, tuple[int, ...]] = {}
+        self.opened: dict[str, IO[bytes]] = {}
         self._list()
         self.total_bytes = sum(self.sizes.values())
         hashed = self.sizes if self.total_bytes <= self.max_bytes else {}
@@ -69,12 +72,12 @@ class AttemptFolder:
     def _list(self) -> None:
         folders = [self.root]
         while folders:
-            for path in sorted(folders.pop().iterdir()):
+            for path in sorted(path for path in folders.pop().iterdir() if not is_litter(path.name)):
                 status, name = path.lstat(), path.relative_to(self.root).as_posix()
                 if stat.S_ISDIR(status.st_mode):
                     folders.append(path)
                 elif stat.S_ISREG(status.st_mode):
-                    self.sizes[name] = status.st_size
+                    self.sizes[name], self.stamps[name] = status.st_size, _stamp(status)
                 else:
                     self.unsafe.append(name)
 
@@ -86,17 +89,29 @@ class AttemptFolder:
             raise Site(self.findings, Code.FILE_MISSING, path).halt("the attempt must have this file")
         self.accounted.add(path)
 
-    def read(self, path: str) -> bytes:
-        """A file's bytes, which are the very bytes that the receipt names."""
+    def open(self, path: str) -> IO[bytes]:
+        """A file to be read in pieces. It stays open until `close`, which sees that it is the one that was hashed."""
         self.account_for(path)
-        site = Site(self.findings, Code.FILE_OVERSIZED, path)
         if self.sizes[path] > self.max_bytes:
+            site = Site(self.findings, Code.FILE_OVERSIZED, path)
             raise site.halt("the file is over budgets.combined_output_mib", self.sizes[path], self.max_bytes)
-        with os.fdopen(os.open(self.root / path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
-            content = file.read(self.sizes[path] + 1)
-        digest = hashlib.sha256(content).hexdigest()
-        if self.digests.setdefault(path, digest) != digest:
-            raise site.under(Code.HASH_MISMATCH).halt("the file changed during the check")
+        if path not in self.opened:
+            self.opened[path] = os.fdopen(os.open(self.root / path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb")
+        self.opened[path].seek(0)
+        return self.opened[path]
+
+    def close(self, *paths: str) -> None:
+        for path in paths:
+            with self.opened.pop(path) as file:
+                if _stamp(os.fstat(file.fileno())) != self.stamps[path]:
+                    Site(self.findings, Code.HASH_MISMATCH, path).report("the file changed during the check")
+
+    def read(self, path: str) -> bytes:
+        file = self.open(path)
+        self.limit_unpacked(path, self.sizes[path])
+        content = file.read(self.sizes[path])
+        self.digests.setdefault(path, hashlib.sha256(content).hexdigest())
+        self.close(path)
         return content
 
     def limit_unpacked(self, path: str, size: int) -> None:
@@ -121,6 +136,11 @@ class AttemptFolder:
     def record(self, path: str, kind: type[Record]) -> Record:
         with self.decoding(path):
             return msgspec.convert(self.json(path), kind)
+
+
+def _stamp(status: os.stat_result) -> tuple[int, ...]:
+    """What any write to a file changes, even one that sets its time of modification back."""
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

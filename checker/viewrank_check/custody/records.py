@@ -1,9 +1,9 @@
 """The JSON records that the checker cannot rebuild whole, as strict types."""
 
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from msgspec import Meta
+from msgspec import UNSET, Meta, UnsetType
 
 from ..spec.protocol import Budgets, Seeds, Strict
 
@@ -14,6 +14,9 @@ ORIGIN = "origin.json"
 CONTROLS = "controls/controls.json"
 REGISTRATION = "registration/registration.json"
 SPLITS = "registration/splits.csv.gz"
+AWAITED = "comparison/awaited.json"
+POSITIONS = "comparison/positions.parquet"
+SOURCES = "comparison/sources.parquet"
 COMPARISON_SUMMARY = "comparison/summary.json"
 
 Sha256 = Annotated[str, Meta(pattern=r"\A[0-9a-f]{64}\Z")]
@@ -42,7 +45,7 @@ class StageRecord(Strict, frozen=True):
 
 
 class AttemptRecord(Strict, frozen=True):
-    format_version: Literal[1]
+    format_version: Literal[1, 2]
     id: str
     status: Literal["running", "finished", "failed"]
     reason: str | None
@@ -56,6 +59,7 @@ class AttemptRecord(Strict, frozen=True):
     limits: Limits
     stages: list[StageRecord]
     manifest_sha256: str | None
+    budgets: Budgets | UnsetType | None = UNSET  # in format 2 alone
 
 
 class Manifest(Strict, frozen=True):
@@ -69,6 +73,16 @@ class InputFile(Strict, frozen=True):
     sha256: Sha256
 
 
+class CatalogueFile(InputFile, frozen=True):
+    catalogue: str
+    copied: bool
+
+
+class Awaited(Strict, frozen=True):
+    format_version: Literal[2]
+    inputs: list[CatalogueFile]
+
+
 class Build(Strict, frozen=True):
     version: str
     code_sha256: str
@@ -76,17 +90,14 @@ class Build(Strict, frozen=True):
     libraries: dict[str, str]
 
 
-class Registration(Strict, frozen=True):
-    format_version: Literal[1]
+class _Registered(Strict, frozen=True):
     name: str
     protocol_sha256: str
     frozen: bool
     source: Source
     simulated: bool
     versions: dict[str, int]
-    budgets: Budgets
     specs: dict[str, str]
-    inputs: list[InputFile]
     originals: list[InputFile]
     splits_sha256: str
     requested: Size
@@ -94,6 +105,23 @@ class Registration(Strict, frozen=True):
     seeds: Seeds
     attached: dict[str, str]
     build: Build
+
+
+class Registration(_Registered, frozen=True):
+    format_version: Literal[1]
+    budgets: Budgets
+    inputs: list[InputFile]
+
+
+class RegistrationV2(_Registered, frozen=True):
+    format_version: Literal[2]
+    budgets: dict[str, Any]
+    inputs: list[CatalogueFile]
+    views: dict[str, list[str]]
+    awaited: list[str]
+
+
+AnyRegistration = Registration | RegistrationV2
 
 
 class Origin(Strict, frozen=True):

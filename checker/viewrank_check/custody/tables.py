@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
@@ -18,13 +17,19 @@ Columns = Mapping[str, NDArray[Any]]
 class SavedTable:
     """A table with the right columns and types. A null number reads as NaN, and no NaN can be stored."""
 
-    def __init__(self, audit: Audit, path: str, runs: Mapping[str, Sequence[str]] | None = None) -> None:
-        """`runs` gives the names for which a placeholder such as `<method>` stands."""
+    def __init__(
+        self,
+        audit: Audit,
+        path: str,
+        runs: Mapping[str, Sequence[str]] | None = None,
+        layout: dict[str, str] | None = None,
+    ) -> None:
+        """`runs` gives the names for which a placeholder such as `<method>` stands. A `layout` replaces the spec's."""
         self.audit, self.path = audit, path
-        self.layout = _expand(audit.study.artifacts["tables"][path], runs or {})
-        content = audit.folder.read(path)
+        self.layout = _expand(layout or audit.study.artifacts["tables"][path], runs or {})
+        file = audit.folder.open(path)
         with audit.folder.decoding(path):
-            self.file = pq.ParquetFile(pa.BufferReader(content), pre_buffer=False)
+            self.file = pq.ParquetFile(file, pre_buffer=False)
             self.rows: int = self.file.metadata.num_rows
             self._require_layout()
 
@@ -38,8 +43,10 @@ class SavedTable:
         version = (metadata.metadata or {}).get(b"format_version", b"").decode()
         if version != str(self.audit.study.artifacts["version"]):
             raise site.halt("format_version differs", version, self.audit.study.artifacts["version"])
-        stated = sum(metadata.row_group(group).total_byte_size for group in range(metadata.num_row_groups))
-        self.audit.folder.limit_unpacked(self.path, max(stated, self.rows * np.dtype(float).itemsize))
+        groups = [metadata.row_group(group) for group in range(metadata.num_row_groups)]
+        columns = range(metadata.num_columns)  # they are read one at a time
+        largest = max(sum(group.column(column).total_uncompressed_size for group in groups) for column in columns)
+        self.audit.folder.limit_unpacked(self.path, max(largest, self.rows * np.dtype(float).itemsize))
 
     def __getitem__(self, name: str) -> NDArray[Any]:
         with self.audit.folder.decoding(self.path):
@@ -70,10 +77,13 @@ class SavedTable:
         designations: NDArray[Any],
         expected: Columns,
         tolerances: Mapping[str, float] | None = None,
+        *,
+        relative: bool = False,
     ) -> bool:
         """Compare columns of a table whose rows are known to be right: exactly, unless a tolerance is given."""
+        limits = tolerances or {}
         agreements = [
-            site.agree(name, self[name], values, (tolerances or {}).get(name), names=designations, nullable=True)
+            site.agree(name, self[name], values, limits.get(name), names=designations, nullable=True, relative=relative)
             for name, values in expected.items()
         ]
         return all(agreements)
