@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from viewrank.arrays import Flags, Floats, Ints, count
-from viewrank.cohort.sky import SkyIndex, distinct_positions
+from viewrank.cohort.sky import SkyIndex, at_nearest, distinct_positions
 from viewrank.cohort.source import Measured
 from viewrank.errors import InputError
 from viewrank.io.cells import Rows
@@ -89,17 +89,9 @@ def find_candidates(allwise: Catalogue, ra: Floats, dec: Floats, protocol: Proto
         )
     owner, numbered, source_ra, source_dec, separation = table[:, np.argsort(table[0], kind="stable")]
     parent = owner.astype(np.int64)
-    at_anchor = _at_anchor(parent, source_ra, source_dec, separation, protocol.sky.slack_arcsec)
+    at_anchor = at_nearest(parent, source_ra, source_dec, separation, protocol.sky)
     screen = AllwiseScreen(total, unplaced, candidates=len(parent), anchored=len(np.unique(parent)))
     return Candidates(parent, numbered.astype(np.int64), source_ra, source_dec, separation, at_anchor, screen)
-
-
-def _at_anchor(parent: Ints, ra: Floats, dec: Floats, separation: Floats, slack: float) -> Flags:
-    _, first, own = np.unique(parent, return_index=True, return_inverse=True)
-    tied = separation <= np.minimum.reduceat(separation, first)[own] + slack
-    best = np.lexsort((dec, ra, ~tied, parent))[first][own]
-    at_anchor: Flags = (ra == ra[best]) & (dec == dec[best])
-    return at_anchor
 
 
 def anchor_positions(candidates: Candidates) -> AnchorPositions:

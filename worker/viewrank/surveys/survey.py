@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from viewrank.arrays import Codes, Floats, Ints, count
 from viewrank.cohort.inputs import Inputs
+from viewrank.cohort.sky import runs
 from viewrank.cohort.source import Measured, Measurements, transformed
 from viewrank.errors import InputError
 from viewrank.io.layout import locate_columns
@@ -198,13 +199,11 @@ def _anchors_ledger(clumps: Clumps, candidates: Candidates, anchors: Anchors) ->
 def _visits_ledger(clumps: Clumps, positions: AnchorPositions, visits: Visits) -> pa.Table:
     """Parents that share an anchor each list its visits."""
     first, after = (np.searchsorted(visits.anchor, positions.position + step) for step in (0, 1))
-    counts = after - first
-    ordinal = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
-    at = np.repeat(first, counts) + ordinal
+    which, at = runs(first, after - first)
     return pa.table(
         {
-            "designation": clumps.names.take(clumps.parents[np.repeat(positions.parents, counts)]),
-            "visit": ordinal,
+            "designation": clumps.names.take(clumps.parents[positions.parents[which]]),
+            "visit": at - first[which],
             "rows": visits.rows[at],
             "mjd": visits.mjd[at],
             "magnitude": visits.magnitude[at],
