@@ -14,7 +14,7 @@ from viewrank.io.files import FolderTaken, hash_files, require_unchanged
 from viewrank.io.plain import is_plain
 from viewrank.progress import log
 from viewrank.spec import Spec
-from viewrank.spec.table_study import table_layout
+from viewrank.spec.cohort_plan import table_layout
 from viewrank.surveys.originals import select_catalogues
 
 

@@ -14,8 +14,8 @@ from viewrank.io.reader import read_header
 from viewrank.opening import open_source
 from viewrank.records import Record, SourceKind
 from viewrank.spec import Spec
+from viewrank.spec.cohort_plan import table_layout
 from viewrank.spec.settings import GIB, MIB
-from viewrank.spec.table_study import table_layout
 from viewrank.study import cost
 from viewrank.study.cohort import Population
 from viewrank.study.strata import view_coverage

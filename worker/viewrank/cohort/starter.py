@@ -8,7 +8,7 @@ from viewrank.errors import InputError
 from viewrank.io.files import write_bytes
 from viewrank.spec import load_spec
 from viewrank.spec.protocol import Protocol
-from viewrank.spec.table_study import TO_DO, label_key
+from viewrank.spec.table_study import TO_DO, plain_form
 
 _COORDINATE_NAMES = {
     "longitude": ("glon", "_glon", "l", "gal_l", "gal_lon"),
@@ -93,7 +93,7 @@ def write_starter_spec(data: Path, spec_path: Path) -> None:
 def starter_spec(file: str, sample: Mapping[str, Sequence[str]], protocol: Protocol) -> str:
     """`sample` has each column's first non-null cells. The label and the views are the user's to choose."""
     spelt = {name.lower(): name for name in sample}
-    numeric = [name for name, cells in sample.items() if all(isinstance(label_key(cell), float) for cell in cells)]
+    numeric = [name for name, cells in sample.items() if all(not isinstance(plain_form(cell), str) for cell in cells)]
     coordinates = {
         key: found[0]
         for key, names in _COORDINATE_NAMES.items()

@@ -12,8 +12,9 @@ from viewrank.io.cells import Gathered, Rows
 from viewrank.io.reader import Catalogue
 from viewrank.progress import log
 from viewrank.spec import Spec
+from viewrank.spec.cohort_plan import table_layout
 from viewrank.spec.protocol import Sky
-from viewrank.spec.table_study import label_key, table_layout
+from viewrank.spec.table_study import plain_form
 from viewrank.study.cohort import NEGATIVE, POSITIVE, UNKNOWN, Population
 from viewrank.study.representation import quartiles
 from viewrank.study.splits import Links, make_splits, on_circle
@@ -31,7 +32,7 @@ class SingleTable:
         order = order_of_ids(ids)
         rows = Gathered(batches, order)
         sky = _with_galactic({axis: rows.numbers(column) for axis, column in table.coordinates.items()}, protocol.sky)
-        splits = make_splits(sky, [_links(rows.text(column)) for column in table.groups], protocol.splits)
+        splits = make_splits(sky, [_links(rows.text(str(column))) for column in table.groups], protocol.splits)
         self._numbered = rows.numbered
         self.population = Population(ids.take(order).to_pylist(), sky, splits, np.ones(len(ids), bool))
 
@@ -49,14 +50,17 @@ class SingleTable:
 
     def labels(self) -> Codes:
         label = self._table.label
+        assert label.column and label.positive and isinstance(label.negative, tuple)
         cells = self._file.gather(self._numbered, [label.column]).text(label.column)
-        meaning = {label_key(value): POSITIVE for value in label.positive}
-        meaning |= {label_key(value): NEGATIVE for value in label.negative}
-        unlisted = sorted(cell for cell in set(cells) if cell is not None and label_key(cell) not in meaning)
+        meaning = {plain_form(value): POSITIVE for value in label.positive}
+        meaning |= {plain_form(value): NEGATIVE for value in label.negative}
+        unlisted = sorted(cell for cell in set(cells) if cell is not None and plain_form(cell) not in meaning)
         if unlisted:
             shown = ", ".join(map(repr, unlisted[:8])) + (", ..." if len(unlisted) > 8 else "")
             log.warning(f"`{label.column}` has values that the spec does not list, which count as unknown: {shown}")
-        return np.array([UNKNOWN if cell is None else meaning.get(label_key(cell), UNKNOWN) for cell in cells], np.int8)
+        return np.array(
+            [UNKNOWN if cell is None else meaning.get(plain_form(cell), UNKNOWN) for cell in cells], np.int8
+        )
 
     def _refuse_tiny_units(self, features: Floats) -> None:
         """The protocol leaves a feature with so little spread unscaled, so it would silently count for nothing."""
@@ -73,7 +77,7 @@ class SingleTable:
         table, axes = self._table, self._table.coordinates
         optional = ("glat", "ra", "dec") if table.longitude else ("glat",)
         batches, total, requested = [], 0, 0
-        for batch in self._file.stream([table.id, *axes.values(), *table.groups]):
+        for batch in self._file.stream([table.id, *axes.values(), *map(str, table.groups)]):
             batches.append(identified_rows(batch, table.id, axes, optional)[0])
             total, requested = total + len(batch), requested + len(batches[-1])
         if not requested:

@@ -124,7 +124,9 @@ def _convert(document: object, shape: type[T], within: str = "") -> T:
     except msgspec.ValidationError as error:
         problem, _, place = str(error).partition(" - at ")
         key = (within + "".join(re.findall(r"`\$(.*?)`", place))).lstrip(".")
-        if "matching regex" in problem:
+        if "matching regex" in problem and key.endswith("equinox"):
+            problem = 'write "ICRS", or an equinox such as "J2000" or "B1950"'
+        elif "matching regex" in problem:
             problem = "a name is lower-case letters, digits and _, starting with a letter but not with all_"
         raise InputError(f"`{key}`: {problem}" if key else problem) from None
 
@@ -139,8 +141,8 @@ def _own_study(protocol: Protocol, changes: Document, frozen_name: str, columns:
     if changes.get("name") == frozen_name:
         raise InputError(f'this spec alters the frozen study, so it cannot be named "{frozen_name}". Rename it.')
     protocol = replace(protocol, name=changes.get("name", "unnamed-study"))
-    if protocol.table:
-        protocol = protocol_of_table(protocol, protocol.table, changes, columns.null_tokens)
+    if protocol.own_data:
+        protocol = protocol_of_table(protocol, protocol.own_data, changes, columns.null_tokens)
     if protocol.gates.min_retained_draws > protocol.bootstrap.draws:
         raise InputError(
             f"`gates.min_retained_draws` is {protocol.gates.min_retained_draws}, which "

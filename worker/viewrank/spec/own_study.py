@@ -5,8 +5,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from viewrank.spec.cohort_plan import bypass_features, checked_views
 from viewrank.spec.protocol import Method, Protocol
-from viewrank.spec.table_study import TableStudy, checked_views
+from viewrank.spec.table_study import OwnData
 
 QUESTION = (
     "Does a label-free shared representation recover more positives than both tabular baselines "
@@ -14,18 +15,15 @@ QUESTION = (
 )
 
 
-def protocol_of_table(
-    frozen: Protocol, table: TableStudy, changes: dict[str, Any], null_tokens: Sequence[str]
-) -> Protocol:
-    views = checked_views(table, null_tokens)
-    wanted = {column.lower() for column in table.bypass}
-    bypass = tuple(feature.name for view in views for feature in view.features if feature.name.lower() in wanted)
+def protocol_of_table(frozen: Protocol, own: OwnData, changes: dict[str, Any], null_tokens: Sequence[str]) -> Protocol:
+    views = checked_views(own, null_tokens)
+    bypass = bypass_features(own.table, views)
     protocol = replace(
         frozen,
         views=views,
         bypass=bypass,
         stratify_by=bypass,
-        label_role=table.label.role,
+        label_role=own.table.label.role,
         question=changes.get("question", QUESTION),
         caveats=tuple(caveat for caveat in frozen.caveats if not caveat.catalogues_only),
     )

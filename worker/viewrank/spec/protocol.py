@@ -5,10 +5,10 @@ from fractions import Fraction
 from functools import cache
 from typing import Annotated, Literal
 
-from msgspec import Meta
+from msgspec import Meta, field
 
 from viewrank.records import Section
-from viewrank.spec.table_study import Feature, Name, TableStudy, Text, View
+from viewrank.spec.table_study import Contender, Feature, Join, Name, OwnData, TableStudy, Text, View
 
 Count = Annotated[int, Meta(ge=1)]
 Rank = Annotated[int, Meta(ge=1, le=200)]
@@ -224,6 +224,13 @@ class Protocol(Section, frozen=True):
     caveats: tuple[Caveat, ...]
     published_population: PublishedPopulation
     table: TableStudy | None = None
+    join: dict[Name, Join] = field(default_factory=dict)
+    candidate_spec: Contender | None = field(default=None, name="candidate")
+    baselines: dict[Name, Contender] = field(default_factory=dict)
+
+    @property
+    def own_data(self) -> OwnData | None:
+        return OwnData(self.table, self.join, self.candidate_spec, self.baselines) if self.table else None
 
     @property
     def features(self) -> list[Feature]:

@@ -1,19 +1,23 @@
-"""The `[table]` section of a user's spec: its shape, its views and the columns to read (S5)."""
+"""The sections of a user's spec that describe data: `[table]`, joins, the candidate and its rivals (K1 to K5)."""
 
-from collections.abc import Sequence
+import re
+from decimal import Decimal
 from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from viewrank.errors import InputError, suggestion
-from viewrank.io.layout import Column, Layout
 from viewrank.records import Section
+from viewrank.spec.expressions import NUMBER
 
 TO_DO = "FILL IN"  # where a starter spec leaves a choice to the user
+_DECIMAL = re.compile(rf"[+-]?{NUMBER}(e[+-]?[0-9]{{1,3}})?")
+_BOOLEANS = {"true": "1", "false": "0"}
 
 Name = Annotated[str, Meta(pattern=r"^(?!all_)[a-z][a-z0-9_]*\Z")]
 Text = Annotated[str, Meta(min_length=1)]
-LabelValues = Annotated[tuple[bool | float | str, ...], Meta(min_length=1)]
+Value = bool | int | float | str
+Form = Decimal | str
+LabelValues = Annotated[tuple[Value, ...], Meta(min_length=1)]
 Transform = Literal["none", "log10", "ln", "asinh"]
 
 
@@ -26,33 +30,60 @@ class Feature(Section, frozen=True):
 class View(Section, frozen=True):
     name: str
     features: tuple[Feature, ...]
-
-
-class TableLabel(Section, frozen=True):
-    column: Text
-    positive: LabelValues
-    negative: LabelValues
-    role: Text
+    owner: str | None = None  # the one method that may see it; None if it is shared
 
 
 class TableFeature(Section, frozen=True):
-    column: Text
+    column: Text | None = None
+    value: Text | None = None
+    name: Text | None = None
     transform: Transform = "none"
+    where: Text | None = None
+    missing_values: tuple[float, ...] | None = None
+    real_values: tuple[float, ...] | None = None
+
+    def __post_init__(self) -> None:
+        if bool(self.column) == bool(self.value) or (self.value and not self.name):
+            raise ValueError("a feature needs either `column`, or both `name` and `value`")
 
 
-class TableStudy(Section, frozen=True):
-    id: Text
-    label: TableLabel
-    views: Annotated[dict[Name, Annotated[tuple[Text | TableFeature, ...], Meta(min_length=1)]], Meta(min_length=1)]
+Entries = Annotated[tuple[Text | TableFeature, ...], Meta(min_length=1)]
+
+
+class TableLabel(Section, frozen=True):
+    role: Text
+    column: Text | None = None
+    positive: LabelValues | None = None
+    negative: LabelValues | Literal["other"] | None = None
+    positive_if: Text | None = None
+    negative_if: Text | None = None
+    missing_values: tuple[Value, ...] | None = None
+    real_values: tuple[Value, ...] | None = None
+
+    def __post_init__(self) -> None:
+        listed, conditions = (self.column, self.positive, self.negative), (self.positive_if, self.negative_if)
+        if not ((all(listed) and not any(conditions)) or (all(conditions) and not any(listed))):
+            raise ValueError("give either `column`, `positive` and `negative`, or `positive_if` and `negative_if`")
+
+
+class TableGroup(Section, frozen=True):
+    column: Text
+    missing_values: tuple[Value, ...] = ()
+    real_values: tuple[Value, ...] = ()
+
+
+class CatalogueKeys(Section, frozen=True, kw_only=True):
+    """Where a catalogue is, and how it gives positions."""
+
+    file: Text | None = None
+    table_name: Text | Annotated[int, Meta(ge=1)] | None = None
     longitude: Text | None = None
     latitude: Text | None = None
     ra: Text | None = None
     dec: Text | None = None
-    bypass: tuple[Text, ...] = ()
-    groups: tuple[Text, ...] = ()
-    forbidden: tuple[Text, ...] = ()
-    missing_values: tuple[float, ...] = (-999.0,)
-    file: Text | None = None
+    ra_unit: Literal["deg", "hourangle", "rad"] | None = None
+    longitude_unit: Literal["deg", "rad"] | None = None
+    equinox: Annotated[str, Meta(pattern=r"^(ICRS|[BJ][0-9]{4}(\.[0-9]+)?)\Z")] | None = None
 
     @property
     def coordinates(self) -> dict[str, str]:
@@ -61,76 +92,71 @@ class TableStudy(Section, frozen=True):
         return {axis: column for axis, column in named.items() if column}
 
 
-def checked_views(table: TableStudy, null_tokens: Sequence[str]) -> tuple[View, ...]:
-    views = tuple(View(name, tuple(map(_feature, listed))) for name, listed in table.views.items())
-    if TO_DO in str(table):
-        raise InputError(f'[table] still says "{TO_DO}". Replace each with your own choice.')
-    _check_coordinates(table)
-    _check_label(table.label, null_tokens)
-    _check_features(table, views)
-    return views
+class TableStudy(CatalogueKeys, frozen=True):
+    id: Text
+    label: TableLabel
+    views: Annotated[dict[Name, Entries], Meta(min_length=1)]
+    bypass: tuple[Text, ...] = ()
+    groups: tuple[Text | TableGroup, ...] = ()
+    forbidden: tuple[Text, ...] = ()
+    missing_values: tuple[float, ...] = (-999.0,)
+    real_values: tuple[float, ...] = ()
+
+    def __post_init__(self) -> None:
+        if bool(self.ra) != bool(self.dec) or not (self.longitude or self.ra):
+            raise ValueError("give `longitude` (Galactic), or both `ra` and `dec`, to lay out the folds")
 
 
-def table_layout(table: TableStudy) -> Layout:
-    """Every column that the spec names, forbidden ones too: a misspelt one would forbid nothing."""
-    columns = {name: Column(kind="text") for name in (table.id, table.label.column, *table.groups, *table.forbidden)}
-    columns |= {_feature(listed).name: Column() for view in table.views.values() for listed in view}
-    columns |= {name: Column(unit="deg") for name in table.coordinates.values()}
-    return Layout(columns, remedy="Correct the name in the spec.", by_user=True)
+class Join(CatalogueKeys, frozen=True):
+    radius_arcsec: Annotated[float, Meta(gt=0, le=3600)] | None = None
+    id: Text | None = None
+    key: Text | None = None
+    on: Text | None = None
+    missing_keys: tuple[Value, ...] | None = None
+    real_keys: tuple[Value, ...] | None = None
+
+    def __post_init__(self) -> None:
+        of_position = any((self.coordinates, self.radius_arcsec, self.id))
+        of_key = any(own is not None for own in (self.key, self.on, self.missing_keys, self.real_keys))
+        by_position = self.radius_arcsec and list(self.coordinates) in (["ra", "dec"], ["glon", "glat"])
+        if not ((by_position and not of_key) or (self.key and not of_position)):
+            raise ValueError(
+                "a join is either by position, with `radius_arcsec` and `ra` and `dec` (or `longitude` and `latitude`) "
+                "and perhaps `id`, or by `key`, with perhaps `on`, `missing_keys` and `real_keys`"
+            )
 
 
-def label_key(value: bool | float | str) -> float | str:
-    """What a label cell and a listed value are compared by (T4).
+class Contender(Section, frozen=True):
+    """`[candidate]`, or a rival under `[baselines]`."""
 
-    >>> label_key("1.0") == label_key(1), label_key(" Yes") == label_key("yes"), label_key(True)
-    (True, True, 'true')
+    trained_on: Text
+    embedding: Entries | None = None
+    scores: Text | TableFeature | None = None
+    ranker: Literal["kernel", "logistic", "trees"] | None = None
+
+    def __post_init__(self) -> None:
+        if bool(self.embedding) == bool(self.scores) or (self.scores and self.ranker):
+            raise ValueError("give either `embedding`, with a `ranker` if you like, or `scores`")
+
+
+class OwnData(Section, frozen=True):
+    table: TableStudy
+    join: dict[str, Join]
+    candidate: Contender | None
+    baselines: dict[str, Contender]
+
+    @property
+    def contenders(self) -> dict[str, Contender]:
+        """By the name of the view that each owns."""
+        return ({"embedding": self.candidate} if self.candidate else {}) | self.baselines
+
+
+def plain_form(value: Value) -> Form:
+    """What a cell and a value in the spec are compared by (L2).
+
+    >>> plain_form("1.0") == plain_form(1) == plain_form(" TRUE"), plain_form(" Yes"), plain_form("1_0")
+    (True, 'yes', '1_0')
     """
     text = str(value).strip().lower()
-    try:
-        return text if "_" in text else float(text)  # Python reads 1_0 as ten
-    except ValueError:
-        return text
-
-
-def _feature(listed: str | TableFeature) -> Feature:
-    entry = TableFeature(listed) if isinstance(listed, str) else listed
-    return Feature(entry.column, entry.transform, (entry.column,))
-
-
-def _check_coordinates(table: TableStudy) -> None:
-    if bool(table.ra) != bool(table.dec) or not (table.longitude or table.ra):
-        raise InputError("[table] needs `longitude` (Galactic), or both `ra` and `dec`, to lay out the folds.")
-
-
-def _check_label(label: TableLabel, null_tokens: Sequence[str]) -> None:
-    for value in label.positive + label.negative:
-        if str(value).strip().lower() in null_tokens:
-            raise InputError(f"`table.label` lists {value!r}, which means a missing cell, and that is always unknown.")
-    for value in label.positive:
-        if label_key(value) in map(label_key, label.negative):
-            raise InputError(f"`table.label` lists {value!r} as both positive and negative. Keep it in one.")
-
-
-def _check_features(table: TableStudy, views: Sequence[View]) -> None:
-    withheld = {column.lower(): "forbidden" for column in table.forbidden} | {table.label.column.lower(): "the label"}
-    for column in (*table.groups, *table.coordinates.values()):
-        if column.lower() in withheld:
-            raise InputError(f"column `{column}` is {withheld[column.lower()]}, so it cannot shape the folds.")
-    barred = withheld | {table.id.lower(): "the ID"}
-    view_of: dict[str, str] = {}
-    for view in views:
-        if view.name in ("all", "bypass"):
-            raise InputError(f"a view cannot be named `{view.name}`, which methods use as a shorthand. Rename it.")
-        for feature in view.features:
-            key = feature.name.lower()
-            if key in barred:
-                raise InputError(f"column `{feature.name}` is {barred[key]}. Remove it from view `{view.name}`.")
-            if key in view_of:
-                raise InputError(f"column `{feature.name}` is in view `{view_of[key]}` and again in `{view.name}`.")
-            view_of[key] = view.name
-    for taken in ("designation", *(prefix + name for name in view_of for prefix in ("mask_", "reason_"))):
-        if taken in view_of:
-            raise InputError(f"the outputs need the name `{taken}` for themselves. Rename that column in the table.")
-    for column in table.bypass:
-        if column.lower() not in view_of:
-            raise InputError(f"bypass column `{column}` is in no view{suggestion(column, view_of)}. Add it to one.")
+    text = _BOOLEANS.get(text, text)
+    return Decimal(text) if _DECIMAL.fullmatch(text) else text
