@@ -153,7 +153,4 @@ def test_withheld_columns_change_no_feature_split_or_basis(original, tmp_path_fa
     assert np.array_equal(cohort.features, before.features, equal_nan=True)
     assert all(map(np.array_equal, vars(cohort.population.splits).values(), vars(before.population.splits).values()))
     for fold, models in fitted.models.items():
-        bases = (
-            each.models["embedding"].representation.subspace.basis for each in (models, fitted_before.models[fold])
-        )
-        assert np.array_equal(*bases)
+        assert np.array_equal(models["embedding.basis"], fitted_before.models[fold]["embedding.basis"])

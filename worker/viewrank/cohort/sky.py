@@ -84,7 +84,8 @@ class SkyIndex:
 
     def _cells_in(self, zone: Ints) -> Ints:
         """Four more in each zone from a pole, which keeps the cells nearly square with no trigonometry."""
-        return 4 * np.minimum(zone, self._zones - 1 - zone) + 1
+        cells: Ints = 4 * np.minimum(zone, self._zones - 1 - zone) + 1
+        return cells
 
     def _hashed(self, cell: Ints) -> Ints:
         return (cell.view(np.uint64) * _GOLDEN >> np.uint64(64 - self._hash_bits)).view(np.int64)

@@ -226,11 +226,9 @@ def _check_withheld(plan: Plan) -> None:
     reasons |= {(column.join, column.column): "the label's" for column in references(*plan.label)}
 
     def withheld(column: Reference) -> str | None:
-        return (
-            "in a join that the label reads"
-            if column.join in label_joins
-            else reasons.get((column.join, column.column))
-        )
+        if column.join in label_joins:
+            return "in a join that the label reads"
+        return reasons.get((column.join, column.column))
 
     shaping = [column for column, _ in plan.groups] + [
         column
@@ -242,7 +240,8 @@ def _check_withheld(plan: Plan) -> None:
             raise column.place.error(f"column `{column.column}` is {why}, so it cannot shape the folds or the joins.")
     for formula in plan.formulas:
         for column in formula.inputs:
-            if why := withheld(column) or ((column.join, column.column) == (None, identifier.column) and "the ID"):
+            is_id = (column.join, column.column) == (None, identifier.column)
+            if why := "the ID" if is_id else withheld(column):
                 raise column.place.error(f"column `{column.column}` is {why}. Remove it from view `{formula.view}`.")
         if read := joins_read(formula.value, formula.where) & label_joins:
             raise InputError(f"the label reads [join.{min(read)}], so `{formula.name}` cannot. Remove that feature.")
