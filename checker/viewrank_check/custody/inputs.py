@@ -43,7 +43,7 @@ def check_inputs(audit: Audit, record: AttemptRecord, registered: Registration) 
     if audit.request.without_inputs:
         audit.checked_from = "saved_arrays"
         audit.unconfirmed.append("registration/registration.json: source, inputs and originals")
-        if (registered.source == "table") != bool(audit.study.protocol.table):
+        if (registered.source == "table") != bool(audit.study.single_table):
             raise site.halt("source does not fit the spec", registered.source)
         return Inputs(registered.source)
     with refusing_bad_inputs(audit):
@@ -108,7 +108,7 @@ def _discover(data: Path, study: Study) -> tuple[Source, dict[str, list[Path]]]:
     def present(*names: str) -> dict[str, list[Path]]:
         return {name: [data / name] for name in names if (data / name).is_file()}
 
-    if table := study.protocol.table:
+    if table := study.single_table:
         return "table", {"table": _parts(_table_entry(data, table))} | present(IMPORT_RECORD)
     if present(FEATURE_ARRAYS):
         if not present(SAVED_SPLITS):
@@ -120,7 +120,7 @@ def _discover(data: Path, study: Study) -> tuple[Source, dict[str, list[Path]]]:
 
 
 def _originals(data: Path, study: Study) -> list[Path]:
-    if table := study.protocol.table:
+    if table := study.single_table:
         return _parts(_table_entry(data, table))
     words = tuple(study.columns.catalogues)
     return [part for entry in _visible(data) if entry.name.lower().startswith(words) for part in _parts(entry)]

@@ -5,7 +5,7 @@ import msgspec
 from ..audit import Audit
 from ..errors import Halt
 from ..findings import Code
-from ..spec.study import USER_SPEC, build_study, parse_toml, shipped_versions
+from ..spec.study import USER_SPEC, VERSIONS, build_study, parse_toml
 from .records import REGISTRATION, SPLITS, Registration
 
 SPECS = "registration/specs/"
@@ -35,8 +35,8 @@ def check_spec(audit: Audit) -> Registration:
 
 
 def _use_registered_versions(audit: Audit, versions: dict[str, int]) -> None:
-    shipped = shipped_versions()
-    if versions.keys() != shipped.keys() or any(versions[kind] not in shipped[kind] for kind in shipped):
+    shipped = VERSIONS[audit.study.format]
+    if versions not in shipped:
         site = audit.at(Code.SPEC_MISMATCH, REGISTRATION)
         raise site.halt("the run names spec versions that this checker does not have", versions, shipped)
     if versions != audit.study.versions:

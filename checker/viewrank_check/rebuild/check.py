@@ -51,8 +51,8 @@ def _rebuild(audit: Audit, inputs: Inputs, saved: SavedCohort) -> tuple[Cohort, 
     study = audit.study
     if audit.request.without_inputs:
         return from_saved(audit, saved, inputs.source), None
-    if study.protocol.table:
-        return from_table(inputs.parts["table"], study.protocol.table, study), None
+    if study.single_table:
+        return from_table(inputs.parts["table"], study.single_table, study), None
     if inputs.source == "arrays":
         return from_arrays(inputs.parts, study), None
     return from_catalogues(inputs.parts, study)
@@ -106,7 +106,7 @@ def _check_features(audit: Audit, cohort: Cohort, table: SavedTable) -> Cohort:
 
     Ties and medians turn on a feature's last bit, which is not the same on every machine.
     """
-    site = audit.at(Code.FEATURE, table.path, clause="T3" if audit.study.protocol.table else None)
+    site = audit.at(Code.FEATURE, table.path, clause="T3" if audit.study.single_table else None)
     features, names = cohort.features.copy(order="F"), cohort.designations
     for index, name in enumerate(audit.study.features):
         found, expected = table[name], cohort.features[:, index]

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..reading.cells import Bools, Floats, Ints, Texts
+from ..spec.loosened import Blocks
 
 POSITIVE, NEGATIVE, UNKNOWN = 1, 0, -1
 Labels = NDArray[np.int8]
@@ -40,6 +41,7 @@ class Cohort:
     features: Floats  # rows by features
     reasons: NDArray[np.int8]
     labels: Labels
+    blocks: Blocks | None = None  # in format 2
 
     def references(self, fold: int) -> Ints:
         return np.flatnonzero(self.splits.trains[:, fold] & (self.labels != UNKNOWN))

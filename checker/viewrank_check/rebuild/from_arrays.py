@@ -33,7 +33,7 @@ def from_arrays(parts: dict[str, list[Path]], study: Study) -> Cohort:
     [split_file], [archive] = parts[SAVED_SPLITS], parts[FEATURE_ARRAYS]
     with _reading(split_file):
         max_bytes = int(study.budgets.memory_mib * MIB)
-        designations, splits = parse_split_file(split_file.read_bytes(), study.protocol.splits, max_bytes)
+        designations, splits = parse_split_file(split_file.read_bytes(), study.strips, max_bytes)
     if not len(designations) or not is_increasing(designations):
         raise InputError("P1", "the designations of the split file are not strictly increasing")
     buffer_rule(designations, splits, study)
@@ -96,7 +96,7 @@ def _possible_longitudes(designations: Texts, study: Study) -> list[Floats]:
 
 def buffer_rule(designations: Texts, splits: Splits, study: Study) -> str:
     """The rule that saved splits follow. Splits that no rule explains are refused."""
-    rules, longitudes = study.protocol.splits, _possible_longitudes(designations, study)
+    rules, longitudes = study.strips, _possible_longitudes(designations, study)
     if not np.any([tiles_of(longitude, rules) == splits.tile for longitude in longitudes], axis=0).all():
         raise InputError("P3", "a saved tile does not hold its row's longitude")
     first = splits.group

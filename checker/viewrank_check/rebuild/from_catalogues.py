@@ -31,7 +31,7 @@ def from_catalogues(parts: dict[str, list[Path]], study: Study) -> tuple[Cohort,
     features, reasons = tabulate(evidence.measures(), protocol.reasons)
     positions = {name: clumps.values[name] for name in COORDINATES} | {"glon": reduce_longitude(clumps.values["glon"])}
     anchored = np.flatnonzero(anchors.position >= 0)
-    splits = make_splits(positions["glon"], [gas.link, (anchored, anchors.position[anchored])], protocol.splits)
+    splits = make_splits(positions["glon"], [gas.link, (anchored, anchors.position[anchored])], study.strips)
     cohort = Cohort(designations, positions, gas.unambiguous, splits, features, reasons, gas.labels)
     return cohort, _ledgers(designations, clumps, evidence, exposures.screen)
 

@@ -25,7 +25,7 @@ class SavedCohort:
         self.sources = SavedTable(audit, "comparison/sources.parquet", {"<method>": methods})
         content = folder.read(SPLITS)
         with folder.decoding(SPLITS):
-            self.split_rows, self.splits = parse_split_file(content, study.protocol.splits, folder.max_unpacked_bytes)
+            self.split_rows, self.splits = parse_split_file(content, study.strips, folder.max_unpacked_bytes)
 
     def require_rows(self, designations: Texts) -> None:
         """Nothing else can be compared unless every file has the right rows."""
@@ -63,7 +63,7 @@ def _splits(audit: Audit, saved: SavedCohort, longitude: Floats, designations: T
         raise audit.at(Code.POPULATION, saved.positions.path, clause="C1").halt("a longitude is not in [0, 360)")
     if np.any(saved.splits.group < 0):
         raise audit.at(Code.SPLIT, SPLITS).halt("a group is not named after a row")
-    return make_splits(longitude, [(np.arange(len(designations)), saved.splits.group)], audit.study.protocol.splits)
+    return make_splits(longitude, [(np.arange(len(designations)), saved.splits.group)], audit.study.strips)
 
 
 def _reasons(audit: Audit, table: SavedTable, features: Floats) -> np.typing.NDArray[np.int8]:

@@ -36,7 +36,7 @@ def from_table(parts: list[Path], table: Table, study: Study) -> Cohort:
     positions["glon"] = reduce_longitude(positions["glon"])
     rules = [feature for view in protocol.views for feature in view.features]
     features, reasons = tabulate([transformed(columns[f"feature {r.name}"], r.rule) for r in rules], protocol.reasons)
-    splits = make_splits(positions["glon"], (_link(columns[f"group {name}"]) for name in table.groups), protocol.splits)
+    splits = make_splits(positions["glon"], (_link(columns[f"group {name}"]) for name in table.groups), study.strips)
     return Cohort(
         columns["id"], positions, np.ones(len(order), dtype=bool), splits, features, reasons, columns["label"]
     )

@@ -11,6 +11,7 @@ Seed = Annotated[int, Meta(ge=0)]
 Rank = Annotated[int, Meta(ge=1, le=200)]
 Amount = Annotated[float, Meta(gt=0, le=1e12)]
 Name = Annotated[str, Meta(pattern=r"\A(?!all_)[a-z][a-z0-9_]*\Z")]
+Transform = Literal["log10", "ln", "asinh", "none"]
 LabelValues = Annotated[list[str | bool | int | float], Meta(min_length=1)]
 
 
@@ -79,20 +80,29 @@ class Catalogues(Strict, frozen=True):
     temporal: Temporal
 
 
-class SplitRules(Strict, frozen=True):
-    tile_width_deg: Annotated[float, Meta(ge=0.1, le=FULL_CIRCLE)]
+def count_strips(width_deg: float, folds: int) -> int:
+    strips, rest = divmod(FULL_CIRCLE, exact(width_deg))
+    if rest:
+        raise ValueError(f"tile_width_deg must divide {FULL_CIRCLE}")
+    if folds > strips:
+        raise ValueError(f"{folds} folds are more than the {strips} tiles")
+    return strips
+
+
+class Folds(Strict, frozen=True):
     folds: Annotated[int, Meta(ge=2)]
+
+
+class SplitRules(Folds, frozen=True):
+    tile_width_deg: Annotated[float, Meta(ge=0.1, le=FULL_CIRCLE)]
     buffer_deg: Annotated[float, Meta(ge=0, le=FULL_CIRCLE / 2)]
 
     @property
     def tiles(self) -> int:
-        return int(FULL_CIRCLE / exact(self.tile_width_deg))
+        return count_strips(self.tile_width_deg, self.folds)
 
     def __post_init__(self) -> None:
-        if FULL_CIRCLE % exact(self.tile_width_deg):
-            raise ValueError(f"tile_width_deg must divide {FULL_CIRCLE}")
-        if self.folds > self.tiles:
-            raise ValueError(f"{self.folds} folds are more than the {self.tiles} tiles")
+        count_strips(self.tile_width_deg, self.folds)
 
 
 class Scaling(Strict, frozen=True):
@@ -148,8 +158,9 @@ class MethodRow(Strict, frozen=True):
     latent: list[str] = []
     values: list[str] = []
     masks: list[str] = []
+    presence: list[str] = []
     rank: Rank | None = None
-    ranker: Literal["kernel", "logistic"] = "kernel"
+    ranker: Literal["kernel", "logistic", "trees", "given"] = "kernel"
     ridge: Amount | None = None
     role: str = "contrast"
     curves: bool = False
@@ -163,13 +174,6 @@ class Ablation(Strict, frozen=True):
     curve_fractions: list[float]
     permutations: int
     methods: list[MethodRow]
-
-    def __post_init__(self) -> None:
-        for row in self.methods:
-            if row.ranker != "kernel" or row.curves or row.role not in ("contrast", "more_capacity", "less_capacity"):
-                raise ValueError(
-                    f"{row.name} must use the kernel ranker, without curves, in one of the ablation's roles"
-                )
 
 
 class Diagnosis(Strict, frozen=True):
@@ -198,7 +202,7 @@ class TableLabel(Strict, frozen=True):
 
 class TableFeature(Strict, frozen=True):
     column: str
-    transform: Literal["log10", "ln", "asinh", "none"] = "none"
+    transform: Transform = "none"
 
 
 class Table(Strict, frozen=True):
@@ -223,6 +227,8 @@ class Table(Strict, frozen=True):
 
 
 class Protocol(Strict, frozen=True):
+    """What the two formats share."""
+
     format: int
     name: str
     question: str
@@ -235,7 +241,7 @@ class Protocol(Strict, frozen=True):
     views: list[View]
     sky: Sky
     catalogues: Catalogues
-    splits: SplitRules
+    splits: Folds
     scaling: Scaling
     embedding: Embedding
     kernel: Kernel
@@ -249,6 +255,12 @@ class Protocol(Strict, frozen=True):
     diagnosis: Diagnosis
     caveats: list[Caveat]
     published_population: dict[str, int]
+
+
+class StripProtocol(Protocol, frozen=True):
+    """Format 1."""
+
+    splits: SplitRules
     table: Table | None = None
 
     def __post_init__(self) -> None:
@@ -288,3 +300,7 @@ class Tolerances(Strict, frozen=True):
     linear_score: float
     replay: float
     statistic: float
+    # Version 1 has none of these.
+    landmark_score: float = 0.0
+    leaf: float = 0.0
+    split_gain: float = 0.0

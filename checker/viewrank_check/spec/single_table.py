@@ -1,4 +1,4 @@
-"""What a spec's `[table]` means: its rules (S5), its methods (S6) and the matching of its labels (T4)."""
+"""What `[table]` means in format 1: its rules (S5), its methods (S6) and the matching of its labels (T4)."""
 
 import math
 import re
@@ -6,7 +6,7 @@ from collections import Counter
 
 from msgspec.structs import replace
 
-from .protocol import FeatureRule, MethodRow, Protocol, Table, TableFeature, View
+from .protocol import FeatureRule, MethodRow, Protocol, StripProtocol, Table, TableFeature, View
 
 DEFAULT_QUESTION = (
     "Does a label-free shared representation recover more positives than both tabular baselines "
@@ -22,16 +22,21 @@ def label_key(value: str | bool | float) -> str | float:
     return float(text) if DECIMAL.fullmatch(text) and math.isfinite(float(text)) else text
 
 
-def adapt_to_table(protocol: Protocol, table: Table, user: dict[str, object], null_tokens: list[str]) -> Protocol:
+def adapt_to_table(
+    protocol: StripProtocol, table: Table, user: dict[str, object], null_tokens: list[str]
+) -> StripProtocol:
     """The protocol with the table's views, methods and wording in place of the catalogues'."""
     views = [View(name, [_feature(entry) for entry in entries]) for name, entries in table.views.items()]
     features = [feature.name for view in views for feature in view.features]
     _refuse_bad_columns(table, features)
     _refuse_bad_labels(table, null_tokens)
     bypass = [name for name in features if name.lower() in _lower(table.bypass)]
-    ablation = user.get("ablation")
-    lists_methods = isinstance(ablation, dict) and "methods" in ablation
-    methods = protocol.ablation.methods if lists_methods else _ablation_methods(protocol, list(table.views), bypass)
+    names = list(table.views)
+    contenders = [row for row in protocol.comparison.methods if row.role != "diagnostic"]
+    ablation = protocol.ablation
+    if not lists_methods(user):
+        rows = view_ablations(protocol, names, bool(bypass)) + latent_ablations(protocol, bool(bypass))
+        ablation = replace(ablation, methods=rows)
     return replace(
         protocol,
         question=protocol.question if "question" in user else DEFAULT_QUESTION,
@@ -40,9 +45,14 @@ def adapt_to_table(protocol: Protocol, table: Table, user: dict[str, object], nu
         bypass=bypass,
         stratify_by=bypass,
         caveats=[caveat for caveat in protocol.caveats if not caveat.catalogues_only],
-        comparison=replace(protocol.comparison, methods=_comparison_methods(protocol, list(table.views))),
-        ablation=replace(protocol.ablation, methods=methods),
+        comparison=replace(protocol.comparison, methods=contenders + diagnostic_rows(protocol, names)),
+        ablation=ablation,
     )
+
+
+def lists_methods(user: dict[str, object]) -> bool:
+    ablation = user.get("ablation")
+    return isinstance(ablation, dict) and "methods" in ablation
 
 
 def _feature(entry: str | TableFeature) -> FeatureRule:
@@ -80,29 +90,36 @@ def _refuse_bad_labels(table: Table, null_tokens: list[str]) -> None:
         raise ValueError("a null token cannot be a label value")
 
 
-def _comparison_methods(protocol: Protocol, views: list[str]) -> list[MethodRow]:
+def diagnostic_rows(protocol: Protocol, views: list[str]) -> list[MethodRow]:
     first = views[0]
     return [
-        replace(row, name=f"{first}_embedding", latent=[first], masks=[first]) if row.role == "diagnostic" else row
+        replace(row, name=f"{first}_embedding", latent=[first], masks=[first])
         for row in protocol.comparison.methods
-        if row.role != "diagnostic" or len(views) > 1
+        if row.role == "diagnostic" and len(views) > 1
     ]
 
 
-def _ablation_methods(protocol: Protocol, views: list[str], bypass: list[str]) -> list[MethodRow]:
+def view_ablations(protocol: Protocol, views: list[str], has_bypass: bool) -> list[MethodRow]:
     def raw(name: str, inputs: list[str]) -> MethodRow:
         return MethodRow(name, values=inputs, masks=inputs)
 
     frozen = {row.name: row for row in protocol.ablation.methods}
-    rank = protocol.embedding.rank
-    lower, higher = max(1, rank // 3), 2 * rank
     rows = [
-        (raw("bypass_only", ["bypass"]), bool(bypass)),
+        (raw("bypass_only", ["bypass"]), has_bypass),
         (frozen["availability"], True),
         *((raw(f"only_{view}", [view]), len(views) > 1) for view in views),
         *((raw(f"no_{view}", [other for other in views if other != view]), len(views) > 2) for view in views),
+    ]
+    return [row for row, present in rows if present]
+
+
+def latent_ablations(protocol: Protocol, has_bypass: bool) -> list[MethodRow]:
+    frozen = {row.name: row for row in protocol.ablation.methods}
+    rank = protocol.embedding.rank
+    lower, higher = max(1, rank // 3), 2 * rank
+    rows = [
         (frozen["latent_only"], True),
-        (frozen["embedding_no_masks"], bool(bypass)),
+        (frozen["embedding_no_masks"], has_bypass),
         (replace(frozen["rank2"], name=f"rank{lower}", rank=lower), lower < rank),
         (replace(frozen["rank12"], name=f"rank{higher}", rank=higher), True),
         (frozen["ridge01"], True),
