@@ -1,4 +1,5 @@
 """The shape of a format-2 spec: a user's cohort (K1 to K5), and the rules of `study.v2.toml` (U1)."""
+# ruff: noqa: RUF012  (msgspec copies an empty default for each record)
 
 from typing import Annotated, Literal
 
