@@ -9,6 +9,8 @@ from pathlib import Path
 import pyarrow.parquet as parquet
 import pytest
 
+import warm
+
 ROOT = Path(__file__).parent.parent
 SMALL = ROOT / "tests" / "small_case"
 SHARED = ROOT.parent / "shared"
@@ -21,14 +23,14 @@ def shared(path):
     return SHARED / path
 
 
-def command(module, *words, expect=0, env=None, **options):
-    done = subprocess.run(
-        [sys.executable, "-m", module, *map(str, words)],
-        capture_output=True,
-        text=True,
-        env=os.environ | (env or {}),
-        **options,
-    )
+def command(module, *words, expect=0, env=None, cold=False, **options):
+    """A `cold` command starts a new interpreter, as a test of memory or of imports needs. So do `env` and options."""
+    words = list(map(str, words))
+    if cold or env or options.keys() - {"cwd"} or sys.platform != "linux":  # macOS's libraries do not survive a fork
+        line = [sys.executable, "-m", module, *words]
+        done = subprocess.run(line, capture_output=True, text=True, env=os.environ | (env or {}), **options)
+    else:
+        done = warm.run(module, words, **options)
     assert done.returncode == expect, done.stdout + done.stderr
     assert expect == 70 or "Traceback" not in done.stderr
     return done

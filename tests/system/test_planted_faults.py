@@ -1,17 +1,24 @@
-import shutil
+"""Each wrong worker is caught, and for the right reason."""
 
 import pandas as pd
 import pytest
 
-from support import ROOT, SMALL, check, run
+from support import SMALL, check, command, newest, write_spec
 from synthetic import ARCSEC, clump, record, source
-from system.faults import FAULTS
+from system.planted import frozen
 
-# A wrong worker would pass its own checks of itself.
-SELF_CHECKS = [
-    ("study/controls.py", "bool(check())", "True"),
-    ("study/ablation.py", "not largest <= tolerance", "False"),
-]
+QUICK = {"a dropped clump", "scaling fitted on held-out rows", "a flattering verdict"}
+
+
+def cases(faults):
+    return [
+        pytest.param(fault, id=fault.name, marks=[] if fault.name in QUICK else pytest.mark.sweep) for fault in faults
+    ]
+
+
+def run_with(fault, data, out, spec=""):
+    command("system.planted", fault, "run", data, "--out", out, "--spec", write_spec(out, spec), cwd=out)
+    return newest(out)
 
 
 @pytest.fixture(scope="module")
@@ -40,23 +47,11 @@ def data(tmp_path_factory):
     return folder
 
 
-def run_changed(changes, data, folder):
-    package = shutil.copytree(
-        ROOT / "worker/viewrank", folder / "viewrank", ignore=shutil.ignore_patterns("__pycache__")
-    )
-    for file, right, wrong in [*SELF_CHECKS, *changes]:
-        text = (package / file).read_text()
-        assert text.count(right) == 1, f"{file} no longer has the one line that this fault changes"
-        (package / file).write_text(text.replace(right, wrong))
-    return run(data, folder / "out", env={"PYTHONPATH": str(folder)})
-
-
 def test_without_a_fault_the_same_set_up_verifies(data, tmp_path):
-    assert check(run_changed([], data, tmp_path), "--data", data)["verified"]
+    assert check(run_with("", data, tmp_path), "--data", data)["verified"]
 
 
-@pytest.mark.parametrize("fault", FAULTS, ids=lambda fault: fault.name)
+@pytest.mark.parametrize("fault", cases(frozen.FAULTS))
 def test_a_wrong_worker_is_caught_under_the_right_code(fault, data, tmp_path):
-    attempt = run_changed([(fault.file, fault.right, fault.wrong)], data, tmp_path)
-    receipt = check(attempt, "--data", data, expect=1)
+    receipt = check(run_with(fault.name, data, tmp_path), "--data", data, expect=1)
     assert receipt["findings"][0]["code"] == fault.code, receipt["findings"][0]

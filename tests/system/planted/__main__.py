@@ -1,0 +1,16 @@
+"""`python -m system.planted FAULT WORDS...` is `viewrank WORDS...` with that fault."""
+
+import math
+import sys
+
+from system.planted import FAULTS
+from system.planted.hooks import around, given
+from viewrank.__main__ import main
+
+# A wrong worker would pass its own checks of itself.
+around("run_controls", lambda _, spec: dict.fromkeys(spec.artifacts.controls, True))()
+given("ablate", tolerance=lambda _: math.inf)()
+
+if name := sys.argv.pop(1):
+    FAULTS[name].plant()
+main()
