@@ -24,7 +24,7 @@ def test_neither_codebase_imports_the_other(folder, other):
     assert other not in packages
 
 
-@pytest.mark.parametrize("seed", range(101, 121))
+@pytest.mark.parametrize("seed", [101, *(pytest.param(seed, marks=pytest.mark.sweep) for seed in range(102, 121))])
 def test_no_false_alarm_on_further_seeds(tmp_path, seed):
     """From too few labels for most folds, to plenty."""
     labels = (0.2, 0.3, 0.6, 1.0)[seed % 4]

@@ -1,7 +1,4 @@
-"""The schemas that a checker reads describe exactly what the worker writes.
-
-After changing a record, run this file as a script to write the schemas again.
-"""
+"""The schemas that a checker reads describe exactly what the worker writes."""
 
 import json
 
@@ -34,8 +31,3 @@ def schema_of(name):
 @pytest.mark.parametrize("name", load_spec().artifacts.json.values())
 def test_shipped_schema_is_that_of_the_record(name):
     assert json.loads((SHIPPED / "schemas" / f"{name}.v1.json").read_text()) == schema_of(name)
-
-
-if __name__ == "__main__":
-    for name in RECORDS:
-        (SHIPPED / "schemas" / f"{name}.v1.json").write_text(json.dumps(schema_of(name), indent=1) + "\n")

@@ -32,6 +32,7 @@ def stalled_fetch(tap, data):
             process.kill()
 
 
+@pytest.mark.sweep
 def test_an_interrupted_and_resumed_download_gives_the_result_of_its_source(tap, data, tmp_path):
     tap.fail("allwise", bad_gateway)
     failed = viewrank("fetch", data, *tap.addresses, "--retries=0", expect=2)
@@ -50,6 +51,7 @@ def test_an_interrupted_and_resumed_download_gives_the_result_of_its_source(tap,
     assert check(fetched, "--data", data)["verified"]
 
 
+@pytest.mark.sweep
 def test_a_second_download_is_refused_until_the_first_is_killed(tap, data, fetch, undisturbed):
     with stalled_fetch(tap, data):
         before = (data / "fetch.json").read_bytes()
@@ -81,6 +83,7 @@ def test_the_record_describes_the_files_and_nothing_else_is_written(tap, data, t
     assert not any(home.iterdir())
 
 
+@pytest.mark.sweep
 def test_a_user_with_no_home_and_no_name_can_fetch(tap, data, monkeypatch, undisturbed):
     monkeypatch.delenv("HOME", raising=False)
     nameless = "import pwd; pwd.getpwuid = {}.__getitem__; from viewrank.__main__ import main; main()"

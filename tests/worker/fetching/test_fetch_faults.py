@@ -33,6 +33,7 @@ def test_a_lasting_fault_is_quoted_and_saves_nothing(tap, data, fetch, fault, wo
     assert {path.name for path in data.rglob("*") if path.is_file()} == {".fetch-lock", "fetch.json"}
 
 
+@pytest.mark.sweep
 def test_passing_faults_change_nothing(tap, fetch, undisturbed):
     for word in ("COUNT", "TAP_SCHEMA", "TOP 1", "allwise", "neowiser"):
         for fault, _ in FAULTS[:3] if word in ("COUNT", "TAP_SCHEMA", "TOP 1") else FAULTS:
@@ -41,6 +42,7 @@ def test_passing_faults_change_nothing(tap, fetch, undisturbed):
 
 
 @pytest.mark.parametrize("cut", [mock_tap.cut_in_a_row, mock_tap.cut_at_a_line_end])
+@pytest.mark.sweep
 def test_a_rerun_resumes_after_a_cut_connection(tap, data, fetch, undisturbed, cut):
     tap.fail("neowiser", cut, skip=2)
     with pytest.raises(InputError, match="cut off"):
@@ -53,6 +55,7 @@ def test_a_rerun_resumes_after_a_cut_connection(tap, data, fetch, undisturbed, c
 
 
 @pytest.mark.parametrize("says_overflow", [True, False])
+@pytest.mark.sweep
 def test_a_reply_at_maxrec_is_split(tap, data, fetch, undisturbed, says_overflow):
     tap.says_overflow = says_overflow
     assert fetch("--maxrec=2000") == undisturbed
@@ -67,6 +70,7 @@ def test_exactly_maxrec_rows_count_as_cut_off(tap, data, fetch):
     assert len(read_json(data / "fetch.json")["catalogues"]["higal"]["parts"]) == 2
 
 
+@pytest.mark.sweep
 def test_overflow_below_maxrec_is_split(tap, fetch, undisturbed):
     tap.row_limit["irsa"] = 2000
     assert fetch() == undisturbed
@@ -129,6 +133,7 @@ def test_a_refused_connection_is_explained(fetch):
 
 
 @pytest.mark.parametrize("service", ["irsa", "vizier"])
+@pytest.mark.sweep
 def test_a_mistyped_address_fails_at_once_and_can_be_corrected(tap, fetch, undisturbed, service):
     with pytest.raises(InputError, match=r"(?s)^HTTP 404.*No such page.*base address"):
         fetch(f"--{service}-url={tap.url}/typo")
