@@ -111,7 +111,7 @@ class MockTap(ThreadingHTTPServer):
             "J/other/PASA/33.301/catalog": load(folder, "malt90"),
         }
         self.queries, self._planned = [], []
-        self.lists_quotes = self.says_overflow = True
+        self.listed_as, self.says_overflow = "'{}'".format, True  # VizieR lists its tables in single quotes
         self.row_limit, self.most_targets = {"irsa": 10**9, "vizier": 10**9}, {IRSA_TABLES["neowise"]: 1999}
         self.stalled, self.closing = threading.Event(), threading.Event()
 
@@ -168,7 +168,7 @@ class MockTap(ThreadingHTTPServer):
         return Answer(body)
 
     def _with_schema(self):
-        names = ['"' + name.replace('"', '""') + '"' if self.lists_quotes else name for name in self.vizier]
+        names = list(map(self.listed_as, self.vizier))
         return self.vizier | {"TAP_SCHEMA.tables": Relation(pa.table({"table_name": names}), {"table_name": "char"})}
 
 
@@ -204,6 +204,11 @@ def bad_gateway(_):
 
 def error_with_200(_):
     return Answer(document(status("ERROR", "BAD_REQUEST: ORA-12541 no listener")))
+
+
+def outage(_):
+    words = "TransientFault: INTERNAL_SERVER_ERROR: ORA-24459: OCISessionGet() timed out waiting for pool"
+    return Answer(document(status("ERROR", words)))
 
 
 def error_after_rows(answer):

@@ -1,6 +1,7 @@
 """A service's faults end in the same bytes as no fault at all, or in an error that quotes the service."""
 
 import gzip
+import math
 import socket
 
 import pytest
@@ -15,6 +16,8 @@ FAULTS = [
     (mock_tap.bad_gateway, "HTTP 502 from .*: Proxy Error No upstream"),
     (mock_tap.error_with_200, "ERROR: BAD_REQUEST: ORA-12541 no listener"),
     (mock_tap.error_after_rows, "ERROR: disk full"),
+    (lambda _: Answer(document('<INFO name="ERROR" value="No such table"/>')), "ERROR: No such table"),
+    (lambda _: Answer(document('<INFO name="ERROR">No such table</INFO>')), "ERROR: No such table"),
     (mock_tap.cut_in_a_row, "cut off"),
     (mock_tap.cut_at_a_line_end, "cut off"),
     (mock_tap.cut_before_its_length, "connection .* failed .*IncompleteRead"),
@@ -38,7 +41,7 @@ def test_passing_faults_change_nothing(tap, fetch, undisturbed):
     for word in ("COUNT", "TAP_SCHEMA", "TOP 1", "allwise", "neowiser"):
         for fault, _ in FAULTS[:3] if word in ("COUNT", "TAP_SCHEMA", "TOP 1") else FAULTS:
             tap.fail(word, fault)
-    assert fetch("--retries=9") == undisturbed
+    assert fetch(f"--retries={len(FAULTS)}") == undisturbed
 
 
 @pytest.mark.parametrize("cut", [mock_tap.cut_in_a_row, mock_tap.cut_at_a_line_end])
@@ -100,11 +103,45 @@ def test_a_malt90_table_of_50_rows_is_refused(tap, data, fetch):
     assert not (data / "malt90.csv").exists()
 
 
-def test_uploads_shrink_until_the_service_copes_and_stay_small(tap, fetch, undisturbed, caplog):
-    tap.most_targets["neowiser"] = 20
-    tap.fail("allwise", lambda _: Answer(document(status("ERROR", "The query timed out"))))
+def test_uploads_shrink_until_the_service_copes_and_seldom_try_its_limit_again(tap, data, fetch, undisturbed):
+    tap.most_targets["neowiser"] = 2
+    assert fetch("--retries=0", "--neowise-batch=4") == undisturbed
+    accepted = len(read_json(data / "fetch.json")["catalogues"]["neowise"]["parts"])
+    assert accepted > 16
+    assert tap.asked("neowiser") - accepted <= 1 + math.log2(accepted)
+
+
+def test_a_batch_grows_again_after_successes(tap, data, fetch, undisturbed):
+    tap.fail("allwise", lambda _: Answer(document(status("ERROR", "The query timed out"))), times=6)
+    assert fetch("--retries=0", "--allwise-batch=256") == undisturbed
+    parts = read_json(data / "fetch.json")["catalogues"]["allwise"]["parts"]
+    assert [part["stop"] - part["start"] for part in parts[:9]] == [4, 4, 8, 16, 32, 64, 128, 256, 256]
+
+
+@pytest.mark.parametrize("fault", [mock_tap.outage, lambda _: Answer(b"Busy", 503)])
+def test_an_outage_is_waited_out_without_splitting(tap, fetch, undisturbed, monkeypatch, fault):
+    waits = []
+    monkeypatch.setattr("viewrank.io.tap.time.sleep", waits.append)
+    tap.fail("allwise", fault, times=9)
+    assert fetch("--retry-wait=5") == undisturbed
+    assert (tap.asked("allwise"), waits) == (10, [5, 10, 20, 40, 80, 160, 300, 300, 300])
+
+
+def test_an_outage_that_lasts_is_quoted(tap, fetch):
+    tap.fail("COUNT", mock_tap.outage, times=99)
+    with pytest.raises(InputError, match=r"(?s)after 5 tries: .*TransientFault.*try again later"):
+        fetch("--retries=2")
+
+
+def test_a_count_may_be_written_as_a_decimal_but_must_be_whole(tap, fetch, undisturbed):
+    def with_decimals(digits):
+        return lambda answer: Answer(answer.body.replace(b'"long"', b'"double"').replace(b"</TD>", digits + b"</TD>"))
+
+    tap.fail("COUNT", with_decimals(b".5"))
+    with pytest.raises(InputError, match="where a number belongs"):
+        fetch("--retries=0")
+    tap.fail("COUNT", with_decimals(b".0"), times=99)
     assert fetch("--retries=0") == undisturbed
-    assert caplog.text.count("Gateway Time-out; splitting") == 2
 
 
 @pytest.mark.parametrize("fault", [mock_tap.stall, mock_tap.trickle])
@@ -121,7 +158,7 @@ def test_waits_double_and_honour_retry_after_within_a_bound(tap, fetch, monkeypa
     tap.fail("COUNT", lambda _: Answer(b"Slow down", 429, {"Retry-After": "60"}))
     tap.fail("COUNT", lambda _: Answer(b"Slow down", 503, {"Retry-After": "99999"}), times=2)
     with pytest.raises(InputError, match="Slow down"):
-        fetch("--retry-wait=1", "--retries=4")
+        fetch("--retry-wait=1", "--retries=3")
     assert waits == [1, 2, 60, 300]
 
 

@@ -9,6 +9,7 @@ from astropy.table import Table
 
 from viewrank.errors import InputError
 from viewrank.io.tap import Fault, Service, read_reply
+from viewrank.surveys.download.selections import quoted
 
 from .mock_adql import Relation
 from .mock_tap import MALT90, Answer, as_binary, document, status, table_xml
@@ -135,9 +136,9 @@ def test_an_unknown_unit_gets_one_notice(tap, fetch, caplog):
     assert caplog.messages == ["neowise: `w2mpro` comes in vega, but is read as mag. Check that these are the same."]
 
 
-@pytest.mark.parametrize("lists_quotes", [True, False])
-def test_a_table_name_from_the_service_stays_a_name(tap, fetch, undisturbed, lists_quotes):
-    tap.lists_quotes = lists_quotes
+@pytest.mark.parametrize("listed_as", ["'{}'".format, quoted, str])
+def test_a_table_name_from_the_service_stays_a_name(tap, fetch, undisturbed, listed_as):
+    tap.listed_as = listed_as
     tap.vizier[f'{MALT90}" WHERE {{0}} --'] = tap.vizier.pop(MALT90)
     assert fetch() == undisturbed
 

@@ -38,6 +38,8 @@ _CONNECT_SECONDS, _LONGEST_WAIT_SECONDS = 30.0, 300.0
 _CHUNK_BYTES = 2**16
 _WRONG_ADDRESS = (HTTPStatus.UNAUTHORIZED, HTTPStatus.NOT_FOUND, HTTPStatus.METHOD_NOT_ALLOWED)
 _TOO_SLOW = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.GATEWAY_TIMEOUT)
+_BUSY = (HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.SERVICE_UNAVAILABLE)
+_ABOUT_OUTAGE = re.compile(r"TransientFault|waiting for pool")  # IRSA's words, which may go on to say "timed out"
 _ABOUT_TIME = re.compile(r"time[d -]*out|time limit", re.IGNORECASE)
 
 
@@ -49,6 +51,10 @@ class Fault(Exception):
     def __init__(self, reason: str, retry_after: float = 0.0) -> None:
         super().__init__(reason)
         self.retry_after = retry_after
+
+
+class Outage(Fault):
+    """The service says that it is busy or down. Asking for less would only add to its load."""
 
 
 class TooLarge(Fault):
@@ -117,7 +123,8 @@ class Service:
         if response.status_code in _TOO_SLOW:
             raise TimedOut(reason)
         retry_after = response.headers.get("Retry-After", "")
-        raise Fault(reason, float(retry_after) if retry_after.isdecimal() else 0.0)
+        fault = Outage if response.status_code in _BUSY or _ABOUT_OUTAGE.search(reason) else Fault
+        raise fault(reason, float(retry_after) if retry_after.isdecimal() else 0.0)
 
 
 class Retries:
@@ -125,17 +132,19 @@ class Retries:
 
     def __init__(self, subject: str, service: Service) -> None:
         self._subject, self._service = subject, service
-        self.failures = 0
+        self.failures = self.outages = 0
 
     def wait_after(self, fault: Fault) -> None:
-        """Returns when it is time to try again, or gives up."""
+        """Returns when it is time to try again, or gives up. An outage lasts minutes, so it gets twice the retries."""
         self.failures += 1
-        if self.failures > self._service.retries or isinstance(fault, Truncated):
+        self.outages += isinstance(fault, Outage)
+        retries, first_wait = self._service.retries, self._service.retry_wait
+        if self.failures - self.outages / 2 > retries or isinstance(fault, Truncated):
             tries = f"{self.failures} tries" if self.failures > 1 else "1 try"
             raise InputError(f"{self._subject}: gave up after {tries}: {fault}\n{fault.remedy}") from None
-        backoff = self._service.retry_wait * 2 ** (self.failures - 1)
-        seconds = min(max(backoff, fault.retry_after), max(_LONGEST_WAIT_SECONDS, self._service.retry_wait))
-        log.warning(f"{self._subject}: {fault} (retry {self.failures} of {self._service.retries} in {seconds:g} s)")
+        backoff = first_wait * 2 ** (self.failures - 1)
+        seconds = min(max(backoff, fault.retry_after), max(_LONGEST_WAIT_SECONDS, first_wait))
+        log.warning(f"{self._subject}: {fault} (retry {self.failures} in {seconds:g} s)")
         time.sleep(seconds)
 
 
@@ -185,7 +194,7 @@ def read_reply(body: Path) -> Reply:
     except CutShort:
         raise Truncated("the service cut the reply short (OVERFLOW)") from None
     except ServiceError as error:
-        fault = TimedOut if _ABOUT_TIME.search(error.words) else Fault
+        fault = Outage if _ABOUT_OUTAGE.search(error.words) else TimedOut if _ABOUT_TIME.search(error.words) else Fault
         raise fault(f"the service says ERROR: {_brief(error.words)}") from None
     except (InputError, pa.ArrowInvalid) as error:
         if "VOTABLE" not in _head(body):

@@ -48,23 +48,45 @@ class Selection(Protocol):
 
 def pieces(name: str, selection: Selection, start: int) -> Iterator[tuple[range, Piece]]:
     """Whole answers for consecutive ranges of steps, from `start` to the end."""
-    batch, retries = selection.batch, Retries(name, selection.service)
+    batch, retries = _Batch(selection.batch), Retries(name, selection.service)
     while start < selection.steps:
-        # A service that is out of time may only hang up, so a request that keeps failing shrinks too.
-        size = max(1, min(batch, selection.steps - start) >> max(0, retries.failures - 1))
+        # A service that is out of time may only hang up, so a request that keeps failing unexplained shrinks too.
+        size = max(1, min(batch.size, selection.steps - start) >> max(0, retries.failures - retries.outages - 1))
         progress(f"{name}: asking for {selection.step_name} {start + 1:,} to {start + size:,} of {selection.steps:,}")
         try:
             piece = selection.get(start, start + size)
         except Fault as fault:
             if isinstance(fault, TooLarge) and size > 1:
-                batch = size // 2
-                log.warning(f"{name}: {fault}; splitting into requests of {batch:,} {selection.step_name}")
+                batch.failed(size)
+                log.warning(f"{name}: {fault}; splitting into requests of {batch.size:,} {selection.step_name}")
             else:
                 retries.wait_after(fault)
         else:
             yield range(start, start + size), piece
+            batch.succeeded()
             start, retries = start + size, Retries(name, selection.service)
             del piece  # or it would be held while the next one is read
+
+
+class _Batch:
+    """How many steps to ask for: half after a request proves too large, and twice after a run of successes.
+
+    Each growth that fails doubles the run that the next one needs, so a lasting limit is seldom tried again.
+    """
+
+    def __init__(self, most: int) -> None:
+        self.size = self._most = most
+        self._successes, self._needed, self._on_trial = 0, 2, False
+
+    def failed(self, size: int) -> None:
+        self._needed *= 2 if self._on_trial else 1
+        self.size, self._successes, self._on_trial = size // 2, 0, False
+
+    def succeeded(self) -> None:
+        self._successes += 1
+        self._on_trial = self._successes >= self._needed and self.size < self._most
+        if self._on_trial:
+            self.size = min(2 * self.size, self._most)
 
 
 class WholeTable:
@@ -157,7 +179,7 @@ def _misplaced(given: Iterable[str], names: list[str]) -> bool:
 def _numbers(column: pa.ChunkedArray, kind: pa.DataType) -> Floats:
     """NaN for a null, which only a column of floats may hold."""
     try:
-        numbers = column.cast(kind)
+        numbers = column.cast(pa.float64()).cast(kind)  # a count may be written 94604.0
     except pa.ArrowInvalid as error:
         raise Fault(f"the reply has text where a number belongs ({error})") from None
     if numbers.null_count and pa.types.is_integer(kind):
@@ -181,11 +203,13 @@ def quoted(name: str) -> str:
 
 
 def quoted_table(name: str) -> str:
-    """TAP_SCHEMA may list a table with its quotes or without.
+    """TAP_SCHEMA may list a table bare, in double quotes or, as VizieR does, in single ones.
 
-    >>> print(quoted_table("II/328/allwise"), quoted_table('"II/328/allwise"'))
-    "II/328/allwise" "II/328/allwise"
+    >>> print(*map(quoted_table, ["II/328/allwise", '"II/328/allwise"', "'II/328/allwise'"]))
+    "II/328/allwise" "II/328/allwise" "II/328/allwise"
     """
+    if name.startswith("'") and name.endswith("'"):
+        return quoted(name[1:-1])
     return name if _DELIMITED_TABLE.fullmatch(name) else quoted(name)
 
 
