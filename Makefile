@@ -1,53 +1,62 @@
 # `make run` and `make test` set everything up by themselves, given Python 3.11 or later.
 PYTHON ?= python3
 OUT ?= out
-BIN := .venv/bin
+VENV ?= .venv
+BIN := $(VENV)/bin
 SPEC_OPTION := $(if $(SPEC),--spec "$(SPEC)")
+PYTEST := $(BIN)/pytest $(PYTEST_OPTIONS)
 
-.PHONY: run test test-all lint format test-docker test-install bench lock
+.PHONY: run test test-all test-with lint format test-docker test-install bench lock
 
 # make run [DATA=folder] [SPEC=file] [OUT=folder]. An empty DATA is passed on, and refused.
-run: .venv/extras.installed
+run: $(VENV)/extras.installed
 	@$(BIN)/python scripts/run_check_report.py --out "$(OUT)" $(SPEC_OPTION) $(if $(filter undefined,$(origin DATA)),,"$(DATA)")
 
 test: lint
-	$(BIN)/pytest -n 2 $(PYTEST_OPTIONS)
+	$(PYTEST) -n 2
 
 # The quick tests, then the exhaustive sweeps that they leave out.
 test-all: test
-	$(BIN)/pytest -n 2 -m sweep $(PYTEST_OPTIONS)
+	$(PYTEST) -n 2 -m sweep
 
-lint: .venv/dev.installed
+# The quick tests in another environment: make test-with VENV=folder [PINS=oldest] [PYTHON=program]
+PINS ?= dev
+test-with: $(VENV)/$(PINS).installed
+	$(PYTEST) -n 2
+
+lint: $(VENV)/dev.installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-format: .venv/dev.installed
+format: $(VENV)/dev.installed
 	$(BIN)/ruff check --fix .
 	$(BIN)/ruff format .
 
-test-docker: .venv/dev.installed
-	$(BIN)/pytest -m docker $(PYTEST_OPTIONS)
+test-docker: $(VENV)/dev.installed
+	$(PYTEST) -m docker
 
-test-install: .venv/dev.installed
-	$(BIN)/pytest -m install $(PYTEST_OPTIONS)
+test-install: $(VENV)/dev.installed
+	$(PYTEST) -m install
 
-bench: .venv/dev.installed
+bench: $(VENV)/dev.installed
 	$(BIN)/python -m compileall -q worker checker
 	$(BIN)/python benchmarks/bench.py $(BENCH_OPTIONS)
 
 # Needs uv. The files hold versions only, so they work with any package index.
-LOCK := uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate pyproject.toml
+# oldest.txt has every lower bound in pyproject.toml as its version.
+LOCK := uv pip compile --quiet --python-version 3.11 --no-header --no-annotate pyproject.toml
 lock:
-	$(LOCK) --all-extras --group dev -o requirements/dev.txt
-	$(LOCK) --all-extras -c requirements/dev.txt -o requirements/extras.txt
-	$(LOCK) -c requirements/dev.txt -o requirements/run.txt
+	$(LOCK) --universal --all-extras --group dev -o requirements/dev.txt
+	$(LOCK) --universal --all-extras -c requirements/dev.txt -o requirements/extras.txt
+	$(LOCK) --universal -c requirements/dev.txt -o requirements/run.txt
+	grep -o '[a-z0-9-]\+>=[0-9.]\+' pyproject.toml | sed 's/>=/==/' | $(LOCK) --all-extras --group dev -c - -o requirements/oldest.txt
 
-.venv/%.installed: requirements/%.txt pyproject.toml | $(BIN)/python
+$(VENV)/%.installed: requirements/%.txt pyproject.toml | $(BIN)/python
 	$(BIN)/pip install --quiet -r $<
 	$(BIN)/pip install --quiet --no-deps --editable .
 	@touch $@
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed; set PYTHON.")'
-	$(PYTHON) -m venv .venv
+	$(PYTHON) -m venv $(VENV)

@@ -26,46 +26,46 @@ x-tool: &tool
   profiles: [tools]
   build: { <<: *build, target: tools }
 
-# The long form refuses a path that does not exist, where the short one would create it.
-x-writable: &writable { type: bind, bind: { create_host_path: false } }
-x-read-only: &read-only { <<: *writable, read_only: true }
-x-data: &data { <<: *read-only, source: "${VIEWRANK_DATA:-./out/inputs}", target: /data }
-x-studies: &studies { <<: *read-only, source: ./studies, target: /viewrank/studies }
-x-runs: &runs { source: ./out/runs, target: /viewrank/out/runs }
-x-inputs: &inputs { source: ./out/inputs, target: /viewrank/out/inputs }
-x-receipts: &receipts { source: ./out/receipts, target: /viewrank/out/receipts }
+# A mount that may not create its path refuses a mistyped one, but Compose drops the SELinux label of such a mount.
+# So the project's own two folders are labelled whole (`z`), and a service's writable folders are mounted over them.
+x-out: &out ./out:/viewrank/out:ro,z
+x-studies: &studies ./studies:/viewrank/studies:ro,z
+x-existing: &existing { type: bind, bind: { create_host_path: false } }
+x-inputs: &inputs { <<: *existing, source: ./out/inputs, target: /viewrank/out/inputs }
+
+# DATA may be any folder, even a home, and a new label could lock other programs out of it. It is never relabelled:
+# the services that read it run without SELinux's separation instead, unless VIEWRANK_SELINUX gives them a type.
+x-data: &data { <<: *existing, read_only: true, source: "${VIEWRANK_DATA:-./out/inputs}", target: /data }
+x-reads-data: &reads-data
+  security_opt: ["no-new-privileges:true", "label=${VIEWRANK_SELINUX:-disable}"]
 
 services:
   worker:
-    <<: *confined
+    <<: [*reads-data, *confined]
     build: { <<: *build, target: worker }
     volumes:
       - *data
       - *studies
-      - { <<: [*writable, *runs] }
-      - { <<: [*writable, *inputs] }
-      - { <<: *writable, source: ./out/registrations, target: /viewrank/out/registrations }
-      - { <<: [*read-only, *receipts] }
+      - *out
+      - *inputs
+      - { <<: *existing, source: ./out/runs, target: /viewrank/out/runs }
+      - { <<: *existing, source: ./out/registrations, target: /viewrank/out/registrations }
 
   checker:
-    <<: *confined
+    <<: [*reads-data, *confined]
     build: { <<: *build, target: checker }
     volumes:
       - *data
       - *studies
-      - { <<: [*read-only, *runs] }
-      - { <<: [*read-only, *inputs] }
-      - { <<: [*writable, *receipts] }
+      - *out
+      - { <<: *existing, source: ./out/receipts, target: /viewrank/out/receipts }
 
   import:
-    <<: *tool
+    <<: [*reads-data, *tool]
     entrypoint: [python, -IS, /opt/entrypoint.py, import]
     mem_limit: ${VIEWRANK_IMPORT_MEMORY:-1g}
     memswap_limit: ${VIEWRANK_IMPORT_MEMORY:-1g}
-    volumes:
-      - *data
-      - *studies
-      - { <<: [*writable, *inputs] }
+    volumes: [*data, *studies, *out, *inputs]
 
   fetch:
     <<: *tool
@@ -74,7 +74,8 @@ services:
     mem_limit: 1g
     memswap_limit: 1g
     volumes:
-      - { <<: [*writable, *inputs] }
+      - ./out/inputs:/mnt:ro,z  # for the label alone: the one service with a network sees no results
+      - *inputs
 
   report:
     <<: *tool
@@ -82,6 +83,5 @@ services:
     mem_limit: 1g
     memswap_limit: 1g
     volumes:
-      - { <<: [*read-only, *runs] }
-      - { <<: [*read-only, *receipts] }
-      - { <<: *writable, source: ./out/reports, target: /viewrank/out/reports }
+      - *out
+      - { <<: *existing, source: ./out/reports, target: /viewrank/out/reports }

@@ -5,12 +5,12 @@ COPY requirements/run.txt /opt/requirements/
 # The base image ships no bytecode for the standard library, and a read-only root could never add it.
 RUN pip install --only-binary :all: -r /opt/requirements/run.txt \
  && site=$(python -c 'import pathlib, scipy; print(pathlib.Path(scipy.__file__).parent.parent)') \
- && find "$site/scipy" "$site/pyarrow" -type d \( -name tests -o -name include \) -prune -exec rm -r {} + \
+ && find "$site/scipy" "$site/pyarrow" "$site/sklearn" -type d \( -name tests -o -name include \) -prune -exec rm -r {} + \
  && python -m compileall -q -x 'site-packages|/tests?/' "$(python -c 'import os; print(os.path.dirname(os.__file__))')"
 ENV HOME=/tmp PYTHONUNBUFFERED=1
 WORKDIR /viewrank
 
-# Each package finds the specs through a link to ../../shared_specs.
+# As in a checkout, each package finds the specs two folders above it.
 FROM libraries AS checker
 COPY docker/entrypoint.py /opt/
 COPY shared_specs /opt/shared_specs
@@ -27,7 +27,7 @@ RUN python -m compileall -q /opt/worker && chmod -R a+rX /opt
 ENV PYTHONPATH=/opt/worker
 ENTRYPOINT ["python", "-IS", "/opt/entrypoint.py", "worker"]
 
-# The worker's package with Astropy, PyVO and Matplotlib, for the import, fetch and report services.
+# The worker's package with PyVO, Jinja and Matplotlib, for the import, fetch and report services.
 FROM libraries AS tools
 COPY requirements/extras.txt /opt/requirements/
 RUN pip install --only-binary :all: -r /opt/requirements/extras.txt

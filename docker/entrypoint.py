@@ -1,15 +1,18 @@
 """Starts a service's job as the owner of its output folders, so that results belong to the caller and never to root.
 
-Compose cannot learn the caller's user ID, but the committed `out/` folders carry it. Where root owns them, they are
-handed to `nobody` (65534), which then runs the job.
+Compose cannot learn the caller's user ID, but the committed `out/` folders carry it. Under rootless Docker or Podman
+that ID is 0, which is the caller and nobody else. Where the machine's real root owns the folders, they are handed to
+`nobody` (65534), which then runs the job.
 """
 
+import ctypes
 import os
 import sys
 from pathlib import Path
 
 NOBODY = 65534
 BAD_USAGE = 2
+CAPSET_VERSION = 0x20080522  # capset(2)
 SIMULATED_SURVEY = "out/inputs/simulated"
 DOWNLOADS = "out/inputs/archives"
 WRITES_TO = {
@@ -47,7 +50,10 @@ def job(service: str, words: list[str]) -> list[str]:
 
 def become_owner(folders: list[Path]) -> None:
     mounted = [folder for folder in folders if folder.is_dir()]
-    owner = next(((info.st_uid, info.st_gid) for info in map(Path.stat, mounted) if info.st_uid), (NOBODY, NOBODY))
+    owners = [(info.st_uid, info.st_gid) for info in map(Path.stat, mounted) if info.st_uid]
+    if not owners and not is_real_root():
+        return drop_capabilities()
+    owner = owners[0] if owners else (NOBODY, NOBODY)
     for folder in mounted:
         if folder.stat().st_uid == 0:
             try:
@@ -58,6 +64,19 @@ def become_owner(folders: list[Path]) -> None:
     os.setgroups([])
     os.setgid(owner[1])
     os.setuid(owner[0])  # this also drops every capability
+
+
+def is_real_root() -> bool:
+    """Each line of the map gives an ID in here, and the ID outside that it stands for (user_namespaces(7))."""
+    uid_map = Path("/proc/self/uid_map")
+    return not uid_map.exists() or any(line.split()[:2] == ["0", "0"] for line in uid_map.read_text().splitlines())
+
+
+def drop_capabilities() -> None:
+    """For a job that stays user 0. With no-new-privileges, which Compose sets, `exec` does not give them back."""
+    header, empty_sets = (ctypes.c_uint32 * 2)(CAPSET_VERSION, 0), (ctypes.c_uint32 * 6)()
+    if ctypes.CDLL(None, use_errno=True).capset(header, empty_sets):
+        raise OSError(ctypes.get_errno(), "cannot give up the capabilities")
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pyarrow.parquet as parquet
 import pytest
@@ -63,6 +64,17 @@ def check(attempt, *words, **options):
     spec = attempt.parent.parent / "study.toml"
     done = command("viewrank_check", attempt, "--spec", spec, "--json", *words, **options)
     return json.loads(done.stdout)["predicate"]
+
+
+def windows_clone(folder):
+    """A clone of the working tree as it is now, made as Git for Windows would: no symbolic links, and CRLF."""
+    with TemporaryDirectory() as store:
+        git = ["git", f"--git-dir={store}", f"--work-tree={ROOT}", "-c", "user.name=test", "-c", "user.email=test"]
+        for words in (["init", "-q"], ["add", "--all"], ["commit", "-q", "--no-gpg-sign", "-m", "The working tree"]):
+            subprocess.run([*git, *words], check=True, cwd=ROOT)
+        settings = ["-c", "core.symlinks=false", "-c", "core.autocrlf=true"]
+        subprocess.run(["git", "clone", "-q", *settings, store, folder], check=True)
+    return folder
 
 
 def read_json(path):

@@ -1,16 +1,18 @@
-"""The Compose services, for real, from a copy of the project with nothing prepared."""
+"""The Compose services, for real, from a Windows-style clone with nothing prepared."""
 
 import json
 import os
 import shutil
 import subprocess
 import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pandas as pd
 import pytest
 from astropy.table import Table
 
-from support import ROOT, SMALL, command, newest, read_json, shared, viewrank
+from support import ROOT, SMALL, command, newest, read_json, shared, viewrank, windows_clone
 
 pytestmark = pytest.mark.docker
 NAME, CALLER, NOBODY = "viewrank-test", 12345, 65534
@@ -19,13 +21,9 @@ SPEC = ("--spec", "studies/study.toml")
 
 
 class Project:
-    def __init__(self, folder):
+    def __init__(self, clone, folder):
         self.folder, self.out = folder, folder / "out"
-        listed = subprocess.check_output(["git", "ls-files", "-co", "--exclude-standard"], cwd=ROOT, text=True)
-        for name in listed.splitlines():
-            if not name.startswith(("tests", "docs")) and (ROOT / name).exists():
-                (folder / name).parent.mkdir(parents=True, exist_ok=True)
-                shutil.copy(ROOT / name, folder / name, follow_symlinks=False)
+        shutil.copytree(clone, folder, ignore=shutil.ignore_patterns(".git", "tests", "docs"), dirs_exist_ok=True)
         self.set_spec()
 
     def set_spec(self, text=""):
@@ -56,17 +54,19 @@ class Project:
         return json.loads(self.run("checker", *SPEC, "--json", *words, **options).stdout)["predicate"]
 
 
-@pytest.fixture(scope="module", autouse=True)
-def images(tmp_path_factory):
-    project = Project(tmp_path_factory.mktemp("images"))
+@pytest.fixture(scope="module")
+def clone(tmp_path_factory):
+    """With its images built."""
+    folder = windows_clone(tmp_path_factory.mktemp("clone"))
+    project = Project(folder, tmp_path_factory.mktemp("images"))
     project.compose("--profile", "tools", "build")
-    yield
+    yield folder
     project.compose("--profile", "tools", "down", "--remove-orphans")
 
 
 @pytest.fixture
-def project(tmp_path):
-    return Project(tmp_path)
+def project(clone, tmp_path):
+    return Project(clone, tmp_path)
 
 
 def owners(folder):
@@ -137,6 +137,7 @@ def look_around(*_):
         'writable': sorted(path for path in places if not os.statvfs(path).f_flag & os.ST_RDONLY),
         'packages': [name for name in ('viewrank', 'viewrank_check') if importlib.util.find_spec(name)],
         'folders': os.listdir('/opt'),
+        'results': os.listdir('out'),
     }))
 
 os.execv = look_around
@@ -156,6 +157,31 @@ def test_confinement(project, service, writable, package):
     assert (found["uid"], found["capabilities"], found["interfaces"]) == (os.getuid() or NOBODY, 0, ["lo"])
     assert (found["writable"], found["packages"]) == (writable, [package])
     assert {"worker", "checker"} & set(found["folders"]) == {service}
+    assert {"runs", "receipts", "reports"} <= set(found["results"])
+
+
+@pytest.mark.parametrize("service", ["worker", "checker", "import", "fetch", "report"])
+def test_the_engine_is_asked_to_relabel_the_projects_own_folders_and_never_data(project, service):
+    """What reaches the engine is what counts, since Compose drops the label of some kinds of mount."""
+    container = project.compose("run", "--detach", service, "--help", data=SMALL_DATA, fetch_network="none").stdout
+    (settings,) = json.loads(subprocess.check_output(["docker", "inspect", container.split()[-1]]))
+    subprocess.run(["docker", "rm", "--force", settings["Id"]], check=True, capture_output=True)
+    mounts = {Path(mount["Source"]): mount["Mode"].split(",") for mount in settings["Mounts"]}
+    labelled = [path for path, mode in mounts.items() if "z" in mode]
+    assert all(path.is_relative_to(project.out) or path == project.folder / "studies" for path in labelled)
+    unlabelled = [path for path in mounts if not any(map(path.is_relative_to, labelled))]
+    reads_data = service not in ("fetch", "report")
+    assert unlabelled == [Path(SMALL_DATA)] * reads_data
+    assert ("label=disable" in settings["HostConfig"]["SecurityOpt"]) == reads_data
+
+
+def test_a_missing_out_folder_is_an_error_and_is_not_created_for_root(project):
+    shutil.rmtree(project.out)
+    for service in ("worker", "report", "fetch"):
+        assert (
+            "does not exist" in project.run(service, "--help", data=SMALL_DATA, fetch_network="none", expect=1).stderr
+        )
+    assert not project.out.exists()
 
 
 def test_only_the_downloader_has_a_network(project):
@@ -179,6 +205,22 @@ def test_results_belong_to_a_caller_without_a_home(project, options):
     refused = project.run(*options, "worker", *SPEC, data=SMALL_DATA, expect=2).stderr
     assert "cannot write here" in refused
     assert "controls" not in refused
+
+
+def test_under_a_rootless_engine_the_job_stays_the_caller_and_has_no_capability():
+    """Such an engine starts the entry point in a user namespace whose root is the caller. So does `unshare`."""
+    caller = os.getuid() or CALLER
+    with TemporaryDirectory() as name:  # pytest's own folders are closed to other users
+        folder = Path(name)
+        (folder / "out/runs").mkdir(parents=True)
+        shutil.copy(ROOT / "docker/entrypoint.py", folder)
+        (folder / "viewrank.py").write_text("open('out/runs/status', 'w').write(open('/proc/self/status').read())")
+        for path in (folder, *folder.rglob("*")):
+            os.chown(path, caller, -1)
+        line = "unshare --map-root-user setpriv --no-new-privs /usr/bin/python3 -IS entrypoint.py worker"
+        subprocess.run(line.split(), cwd=folder, user=caller, env={"PATH": os.defpath}, check=True)
+        assert owners(folder / "out") == {caller}
+        assert "CapPrm:\t0000000000000000" in (folder / "out/runs/status").read_text()
 
 
 def test_after_an_out_of_memory_kill_the_attempt_is_called_cut_off(project):

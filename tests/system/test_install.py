@@ -1,13 +1,18 @@
-"""Each way of installing gives both commands and their specs, in a clean environment outside the checkout."""
+"""Each way of installing gives both commands and their specs, in a clean environment and from a Windows-style clone."""
 
 import subprocess
 import sys
 
 import pytest
 
-from support import ROOT, SMALL, write_spec
+from support import ROOT, SMALL, windows_clone, write_spec
 
 pytestmark = pytest.mark.install
+
+
+@pytest.fixture(autouse=True)
+def _only_what_is_installed(monkeypatch):
+    monkeypatch.delenv("PYTHONPATH", raising=False)
 
 
 def call(*words, **options):
@@ -19,12 +24,14 @@ def call(*words, **options):
 @pytest.fixture(scope="module")
 def built(tmp_path_factory):
     folder = tmp_path_factory.mktemp("dist")
-    call(sys.executable, "-m", "build", "--no-isolation", "--sdist", "--wheel", "--outdir", folder, ROOT)
+    clone = windows_clone(folder / "clone")
+    call(sys.executable, "-m", "build", "--no-isolation", "--sdist", "--wheel", "--outdir", folder, clone)
     return {
         "wheel": next(folder.glob("*.whl")),
         "sdist": next(folder.glob("*.tar.gz")),
-        "folder": ROOT,
-        "git": f"git+{ROOT.as_uri()}",
+        "folder": clone,
+        "editable": f"--editable={clone}",
+        "git": f"git+{clone.as_uri()}",
     }
 
 
@@ -35,7 +42,7 @@ def commands(tmp_path_factory):
     return folder / "bin"
 
 
-@pytest.mark.parametrize("route", ["wheel", "sdist", "folder", "git"])
+@pytest.mark.parametrize("route", ["wheel", "sdist", "folder", "editable", "git"])
 def test_install_run_and_check(built, commands, route, tmp_path):
     call(commands / "pip", "uninstall", "--yes", "viewrank")
     call(commands / "pip", "install", "--constraint", ROOT / "requirements/run.txt", built[route])
@@ -53,7 +60,7 @@ def test_the_wheels_extras_give_a_report(built, commands, tmp_path):
 
 
 def test_make_run_sets_up_a_fresh_clone_and_ends_with_the_report(tmp_path):
-    call("git", "clone", "--quiet", ROOT, tmp_path / "clone")
+    windows_clone(tmp_path / "clone")
     printed = call(
         "make", "--silent", "run", f"DATA={SMALL / 'data'}", f"SPEC={write_spec(tmp_path)}", cwd=tmp_path / "clone"
     )
