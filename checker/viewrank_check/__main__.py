@@ -6,13 +6,17 @@ import traceback
 from contextlib import suppress
 from pathlib import Path
 
-from .errors import BudgetExceeded, Exit, Signalled, UsageError
-from .guard import Guard, lean_libraries, stopping_on_signals
-from .output.reports import describe, printable, write_junit, write_junit_error
+from .custody.neighbours import attempt_format
+from .errors import BudgetExceeded, Exit, Signalled, UsageError, is_out_of_memory
+from .guard import Guard, stopping_on_signals
+from .libraries import lean_libraries
+from .output.junit import write_junit, write_junit_error
+from .output.terminal import describe, printable, printing_at_the_end
 from .request import junit_path, make_request, parse_arguments
 from .spec.study import load_study
 
 
+@printing_at_the_end()
 def main(argv: list[str] | None = None) -> int:
     try:
         arguments = parse_arguments(argv)
@@ -23,20 +27,23 @@ def main(argv: list[str] | None = None) -> int:
     try:
         with stopping_on_signals():
             return _check(arguments)
-    except (UsageError, OSError) as error:
-        return _give_up(arguments, str(error), Exit.USAGE)
-    except (BudgetExceeded, MemoryError) as error:
-        return _give_up(arguments, f"budget exceeded: {str(error) or 'out of memory'}", Exit.BUDGET)
+    except BudgetExceeded as error:
+        return _give_up(arguments, f"budget exceeded: {error}", Exit.BUDGET)
     except Signalled as stop:
         return _give_up(arguments, str(stop), Exit.SIGNALLED + stop.number)
     except Exception as error:
+        if is_out_of_memory(error):
+            traceback.clear_frames(error.__traceback__)  # their arrays, which leave no room to say so
+            return _give_up(arguments, "out of memory; give the check more, or raise `ulimit -v`", Exit.BUDGET)
+        if isinstance(error, UsageError | OSError):
+            return _give_up(arguments, str(error), Exit.USAGE)
         print(*map(printable, traceback.format_exc().splitlines()), sep="\n", file=sys.stderr)
         return _give_up(arguments, f"internal error, which says nothing about the attempt: {error!r}", Exit.INTERNAL)
 
 
 def _check(arguments: argparse.Namespace) -> Exit:
-    study = load_study(arguments.spec)
     request = make_request(arguments)
+    study = load_study(arguments.spec, attempt_format(request.run))
     guard = Guard(study.budgets, request.receipts)
     with lean_libraries():
         from .output import receipt
@@ -51,7 +58,7 @@ def _check(arguments: argparse.Namespace) -> Exit:
     predicate = statement["predicate"]
     if arguments.junit:
         write_junit(arguments.junit, predicate, audit.completed, request.required)
-    print(text if arguments.json else describe(predicate, path), flush=True)
+    print(text if arguments.json else describe(predicate, path))
     if not predicate["verified"]:
         return Exit.FAILED
     return Exit.UNMET if predicate["unmet"] else Exit.VERIFIED

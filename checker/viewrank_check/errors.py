@@ -1,5 +1,6 @@
 """The ways in which a check can end (V4)."""
 
+import errno
 from enum import IntEnum
 
 
@@ -27,6 +28,13 @@ class InputError(Exception):
 
 class Halt(Exception):
     """A finding, already recorded, leaves nothing sound to check the rest against."""
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """Whether an error only says that memory ran out: as Python, the system or the loader of libraries puts it."""
+    if isinstance(error, OSError):
+        return error.errno == errno.ENOMEM
+    return isinstance(error, MemoryError) or (isinstance(error, ImportError) and "failed to map segment" in str(error))
 
 
 # These two are raised by signal handlers at any point, so no `except Exception` may take them for a bad file.

@@ -1,4 +1,4 @@
-"""The checker's own limits: one CPU, memory, time and free space (R6)."""
+"""The checker's own limits: memory, time and free space (R6, U23)."""
 
 import math
 import os
@@ -16,9 +16,8 @@ from .spec.protocol import Budgets
 
 KIB, MIB, GIB = 2**10, 2**20, 2**30
 POLL_SECONDS = 0.1
-THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
-# Arrow loads these wherever they are installed, and does without them where they are not.
-UNWANTED = ("pandas", "pyarrow._azurefs", "pyarrow._gcsfs", "pyarrow._hdfs", "pyarrow._s3fs")
+UNSET = 1e12  # the value of a budget that a format-2 spec does not set (U23)
+NEARLY_ALL = 0.95  # of the machine's memory: past this the system may end the process before it can say why
 
 
 @contextmanager
@@ -54,6 +53,24 @@ def resident_bytes() -> int:
     return psutil.Process().memory_info().rss
 
 
+def address_space_left() -> int | None:
+    """What `ulimit -v` still allows, if it is set."""
+    limit, _ = resource.getrlimit(resource.RLIMIT_AS)
+    if limit == resource.RLIM_INFINITY:
+        return None
+    import psutil
+
+    return limit - psutil.Process().memory_info().vms
+
+
+def machine_memory() -> int:
+    """The most that this process could hold now: what the machine has free, within its cgroup's limit."""
+    import psutil
+
+    free = psutil.virtual_memory().available + resident_bytes()
+    return min(free, cgroup_memory_limit() or free)
+
+
 def cgroup_memory_limit(root: Path = Path("/")) -> int | None:
     """The lowest memory limit on this process's cgroup or on one above it, under cgroup v1 or v2."""
     membership = root / "proc/self/cgroup"
@@ -74,6 +91,7 @@ class Guard:
     def __init__(self, budgets: Budgets, receipts: Path) -> None:
         self.budgets = budgets
         self.receipts = receipts
+        self.ceiling = math.inf
         self.started = time.monotonic()
         self.allow(budgets.checker.comparison_seconds, "checker.comparison_seconds")
 
@@ -101,11 +119,12 @@ class Guard:
             raise BudgetExceeded(self.late)
         self._require_memory(peak_bytes(), "the check reached")
 
-    def admit(self, budgets: Budgets) -> None:
-        """Take up the budgets that the attempt registered, and refuse a machine that cannot give them."""
-        self.budgets = budgets
-        limit = cgroup_memory_limit()
-        if limit is not None and limit < budgets.memory_mib * MIB:
+    def admit(self) -> None:
+        """Refuse a machine that cannot give the budgets. Where memory has none, the machine's own is the limit."""
+        budgets, limit = self.budgets, cgroup_memory_limit()
+        if budgets.memory_mib >= UNSET:
+            self.ceiling = NEARLY_ALL * machine_memory()
+        elif limit is not None and limit < budgets.memory_mib * MIB:
             raise BudgetExceeded(
                 f"this cgroup's memory limit is {limit / MIB:.0f} MiB, under budgets.memory_mib = "
                 f"{budgets.memory_mib:g}; give the container more memory"
@@ -122,6 +141,11 @@ class Guard:
         """Refuse at once what would not fit, before the system kills the process for it."""
         self._require_memory(resident_bytes() + extra_bytes, f"{purpose} would take")
 
+    def fits(self, extra_bytes: int) -> bool:
+        """Whether there is room for something that the check can do without."""
+        left, most = address_space_left(), min(self.budgets.memory_mib * MIB, NEARLY_ALL * machine_memory())
+        return resident_bytes() + extra_bytes <= most and (left is None or extra_bytes <= left)
+
     def admit_receipt(self, receipt_bytes: int, attempt_bytes: int) -> None:
         """Refuse a receipt that is too large alone, or that would take its attempt over the combined budget."""
         combined = self.budgets.combined_output_mib * MIB
@@ -134,33 +158,14 @@ class Guard:
             )
 
     def _require_memory(self, needed: int, what: str) -> None:
+        mib = math.ceil(needed / MIB)
+        if needed > self.ceiling:
+            raise BudgetExceeded(
+                f"{what} {mib} MiB, and this machine or container can spare {self.ceiling / MIB:.0f} MiB; "
+                "check on one with more memory"
+            )
         if needed > self.budgets.memory_mib * MIB:
-            mib = math.ceil(needed / MIB)
             raise BudgetExceeded(
                 f"{what} {mib} MiB, over budgets.memory_mib = {self.budgets.memory_mib:g}; "
                 f"run and check with a spec that sets it to at least {mib}"
             )
-
-
-class _Refusal:
-    """An import hook. A None in `sys.modules` would not do: Arrow's Cython code takes it for the module."""
-
-    def find_spec(self, name: str, *_: object) -> None:
-        if name in UNWANTED:
-            raise ModuleNotFoundError(f"the checker does without {name}", name=name)
-
-
-@contextmanager
-def lean_libraries() -> Iterator[None]:
-    """Load the numerical libraries with one thread and little memory. Enter this before NumPy is first imported."""
-    os.environ.update(dict.fromkeys((*THREAD_VARIABLES, "ARROW_IO_THREADS"), "1"), ARROW_DEFAULT_MEMORY_POOL="system")
-    refusal = _Refusal()
-    sys.meta_path.insert(0, refusal)
-    try:
-        import pyarrow
-
-        pyarrow.set_cpu_count(1)
-        pyarrow.enable_signal_handlers(False)
-        yield
-    finally:
-        sys.meta_path.remove(refusal)

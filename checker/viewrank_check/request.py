@@ -9,7 +9,17 @@ from pathlib import Path
 from . import __version__
 from .errors import UsageError
 
-REQUIREMENTS = ("real-data", "raw-inputs", "frozen-study", "published-population", "both-studies", "supported")
+REQUIREMENTS = (
+    "real-data",
+    "raw-inputs",
+    "frozen-study",
+    "published-population",
+    "both-studies",
+    "supported",
+    "standard-rules",
+    "refitted",
+    "published-inputs",
+)
 EXIT_CODES = (
     "exit codes: 0 verified, whatever the verdict; 1 not verified; 2 bad usage; 3 budget exceeded; "
     "4 --require not met; 70 internal error"

@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any
@@ -119,6 +120,10 @@ class Site:
         if registered != now:
             self.report(f"{what} differs: registered {registered or 'nothing'}, now {now or 'nothing'}")
         return registered == now
+
+    def has_hashes(self, what: str, registered: Mapping[str, str], now: Mapping[str, str]) -> None:
+        for name in sorted(registered.keys() | now.keys()):
+            self.has_hash(f"{what} {name}", registered.get(name), now.get(name))
 
     def _match_keys(self, what: str, found: dict[str, Any], expected: dict[str, Any], tolerance: float | None) -> bool:
         odd = sorted(found.keys() ^ expected.keys())

@@ -3,7 +3,7 @@
 import numpy as np
 
 from .audit import Audit
-from .custody import attempt, history, inputs, registration
+from .custody import attempt, history, inputs, registration, report
 from .custody.folder import AttemptFolder
 from .errors import Halt
 from .findings import Findings, Stage
@@ -38,7 +38,7 @@ def _follow_protocol(audit: Audit) -> None:
         record = attempt.check_finished(audit)
     with audit.stage(Stage.SPEC):
         registered = registration.check_spec(audit)
-        audit.guard.admit(audit.study.budgets)
+        audit.guard.admit()
     with audit.stage(Stage.CUSTODY):
         attempt.check_manifest(audit, record)
         registration.check_registration(audit, registered)
@@ -59,3 +59,6 @@ def _follow_protocol(audit: Audit) -> None:
             attempt.start_ablation_clock(audit, record)
             check_ablation(audit, cohort, fitted, found.source)
             attempt.check_nothing_else(audit)
+    if not audit.findings.kept:
+        with audit.stage(Stage.REPORT):
+            report.check_report(audit, cohort)

@@ -1,10 +1,15 @@
-"""The attempt as a whole: that it finished, holds exactly the files it should, and kept its budgets (R4 to R6)."""
+"""The attempt as a whole: that it finished, holds exactly the files it should, and kept its budgets (R4 to R6, U23)."""
+
+from typing import Any
+
+import msgspec
 
 from ..audit import Audit
 from ..errors import Halt
 from ..findings import Code
 from ..guard import GIB, MIB
 from ..site import Site
+from ..spec.protocol import Budgets
 from .records import ATTEMPT, CONTROLS, LOG, MANIFEST, ORIGIN, AttemptRecord, Manifest
 
 
@@ -50,11 +55,11 @@ def check_manifest(audit: Audit, record: AttemptRecord) -> None:
         raise site.halt(message, folder.total_bytes, folder.max_bytes)
     listed = folder.record(MANIFEST, Manifest).files
     folder.account_for(LOG)
-    audit.at(Code.HASH_MISMATCH, MANIFEST).match("manifest_sha256", record.manifest_sha256, folder.digests[MANIFEST])
+    audit.at(Code.HASH_MISMATCH, MANIFEST).has_hash("the hash", record.manifest_sha256, folder.digests[MANIFEST])
     present = {path: digest for path, digest in folder.digests.items() if path not in (ATTEMPT, LOG, MANIFEST)}
     for path, digest in present.items():
         if path in listed:
-            audit.at(Code.HASH_MISMATCH, path).match("the hash in the manifest", listed[path], digest)
+            audit.at(Code.HASH_MISMATCH, path).has_hash("the hash", listed[path], digest)
         else:
             audit.at(Code.FILE_UNEXPECTED, path).report("the file is not in the manifest")
     missing = sorted(listed.keys() - present.keys())
@@ -67,7 +72,7 @@ def check_manifest(audit: Audit, record: AttemptRecord) -> None:
 def check_controls(audit: Audit) -> None:
     artifacts = audit.study.artifacts
     passed = [{"name": name, "passed": True} for name in artifacts["controls"]]
-    expected = {"format_version": artifacts["version"], "controls": passed}
+    expected = {"format_version": 1, "controls": passed}
     audit.at(Code.CONTROLS, CONTROLS).match("the record", audit.folder.json(CONTROLS), expected)
 
 
@@ -80,10 +85,11 @@ def check_nothing_else(audit: Audit, leaving: str | None = None) -> None:
 
 
 def check_budgets(audit: Audit, record: AttemptRecord) -> None:
-    site, budgets = audit.at(Code.BUDGET_RECORD, ATTEMPT), audit.study.budgets
+    site, budgets = audit.at(Code.BUDGET_RECORD, ATTEMPT), _budgets_in_force(audit, record)
     names = ["controls", "registration", "comparison"] + (["ablation"] if audit.has_ablation else [])
     site.match("the list of stages", [stage.name for stage in record.stages], names)
-    site.match("cpus", record.cpus, 1)
+    if record.cpus < 1 or (audit.study.format == 1 and record.cpus > 1):
+        site.report("cpus is not a number that the run may have used", record.cpus)
     memory = budgets.memory_mib * MIB
     if record.limits.memory_bytes is not None and record.limits.memory_bytes < memory:
         site.report("the run started in a cgroup under budgets.memory_mib", record.limits.memory_bytes, memory)
@@ -101,6 +107,30 @@ def check_budgets(audit: Audit, record: AttemptRecord) -> None:
         _at_most(site, f"the time of {' and '.join(stages)}", _seconds(record, stages), budget.seconds)
         _at_most(site, f"the output of {' and '.join(stages)}", size, budget.output_mib * MIB)
     _at_most(site, "the time of controls and ablation", _cumulative_seconds(record), budgets.cumulative_seconds)
+    _at_most(site, "the size of the attempt", audit.folder.total_bytes, budgets.combined_output_mib * MIB)
+
+
+def _budgets_in_force(audit: Audit, record: AttemptRecord) -> Budgets:
+    """In format 2 the worker sizes each budget that the user did not set, and records them all."""
+    study, site = audit.study, audit.at(Code.ATTEMPT_RECORD, ATTEMPT)
+    site.match("format_version", record.format_version, study.format)
+    if study.format == 1:
+        if record.budgets is not msgspec.UNSET:
+            site.report("budgets has no place in format 1")
+        return study.budgets
+    if not isinstance(record.budgets, Budgets):
+        raise site.halt("a finished attempt must record the budgets in force")
+    in_force = _flatten(msgspec.to_builtins(record.budgets))
+    for name, value in ({"reserve_gib": 0} | _flatten(study.user_budgets)).items():
+        site.under(Code.BUDGET_RECORD, "U23").match(f"budgets.{name}", in_force[name], float(value))
+    return record.budgets
+
+
+def _flatten(budgets: dict[str, Any]) -> dict[str, float]:
+    flat = {}
+    for key, value in budgets.items():
+        flat |= {f"{key}.{name}": each for name, each in value.items()} if isinstance(value, dict) else {key: value}
+    return flat
 
 
 def start_ablation_clock(audit: Audit, record: AttemptRecord) -> None:

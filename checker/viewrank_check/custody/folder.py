@@ -16,6 +16,7 @@ from typing import IO, Any, TypeVar
 import msgspec
 import pyarrow as pa
 
+from ..errors import is_out_of_memory
 from ..findings import Code, Findings
 from ..guard import MIB
 from ..request import is_litter
@@ -125,6 +126,8 @@ class AttemptFolder:
         try:
             yield
         except DAMAGE as error:
+            if is_out_of_memory(error):
+                raise
             raise Site(self.findings, Code.FILE_MALFORMED, path).halt(f"cannot be read: {error}") from error
 
     def json(self, path: str) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
-from msgspec import UNSET, Meta, UnsetType
+from msgspec import UNSET, Meta, Struct, UnsetType
 
 from ..spec.protocol import Budgets, Seeds, Strict
 
@@ -24,6 +24,14 @@ Size = Annotated[int, Meta(ge=0)]
 Seconds = Annotated[float, Meta(ge=0)]
 Time = Annotated[datetime, Meta(tz=True)]
 Source = Literal["catalogues", "table", "arrays"]
+Status = Literal["running", "finished", "failed"]
+Verdict = Literal["supported", "no_gain_demonstrated", "insufficient_evidence"]
+
+
+class Summary(Struct):
+    """As much of a comparison's summary as is taken from one that is not being checked."""
+
+    verdict: Verdict
 
 
 class Limits(Strict, frozen=True):
@@ -47,7 +55,7 @@ class StageRecord(Strict, frozen=True):
 class AttemptRecord(Strict, frozen=True):
     format_version: Literal[1, 2]
     id: str
-    status: Literal["running", "finished", "failed"]
+    status: Status
     reason: str | None
     exit_code: int | None
     started_at: Time
