@@ -13,10 +13,10 @@ from pathlib import Path
 
 from .errors import BudgetExceeded, Signalled
 from .spec.protocol import Budgets
+from .spec.study import UNLIMITED
 
 KIB, MIB, GIB = 2**10, 2**20, 2**30
 POLL_SECONDS = 0.1
-UNSET = 1e12  # the value of a budget that a format-2 spec does not set (U23)
 NEARLY_ALL = 0.95  # of the machine's memory: past this the system may end the process before it can say why
 
 
@@ -122,7 +122,7 @@ class Guard:
     def admit(self) -> None:
         """Refuse a machine that cannot give the budgets. Where memory has none, the machine's own is the limit."""
         budgets, limit = self.budgets, cgroup_memory_limit()
-        if budgets.memory_mib >= UNSET:
+        if budgets.memory_mib >= UNLIMITED:
             self.ceiling = NEARLY_ALL * machine_memory()
         elif limit is not None and limit < budgets.memory_mib * MIB:
             raise BudgetExceeded(

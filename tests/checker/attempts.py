@@ -8,17 +8,19 @@ from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
 
+import jsonschema
 import numpy as np
 
-from support import command, read_json
+from support import ROOT, command, read_json, viewrank
 from viewrank_check.__main__ import main
 
 REGISTRATION = "registration/registration.json"
+SCHEMA = read_json(ROOT / "shared_specs/schemas/receipt.v2.json")
 # Every kind of artifact and field, but few folds, draws and methods, since it is checked hundreds of times.
 BRIEF = """
 splits.folds = 2
-bootstrap.draws = 40
-gates.min_retained_draws = 30
+bootstrap.draws = 1000
+gates.min_retained_draws = 750
 gates.min_training_positives = 2
 ablation.methods = [
   { name = "richer", role = "more_capacity", latent = ["temporal"], rank = 2, values = ["bypass"] },
@@ -29,6 +31,10 @@ ablation.methods = [
 
 def sha256(path):
     return hashlib.sha256(path.read_bytes()).hexdigest()
+
+
+def held(predicate):
+    return {name for name, holds in predicate["scope"].items() if holds}
 
 
 def archive_bytes(arrays):
@@ -70,6 +76,22 @@ class Attempt:
         with redirect_stdout(io.StringIO()) as printed:
             code = main([str(word) for word in (self.path, "--spec", self.spec, "--json", *words)])
         return code, json.loads(printed.getvalue() or "null")
+
+    def told(self, *words, expect=0):
+        """Runs the checker in this process, and returns what it printed and its receipt's predicate."""
+        with redirect_stdout(io.StringIO()) as printed:
+            assert main([str(word) for word in (self.path, "--spec", self.spec, *words)]) == expect, printed.getvalue()
+        receipt = read_json(self.receipts()[-1])
+        jsonschema.validate(receipt, SCHEMA)
+        return printed.getvalue(), receipt["predicate"]
+
+    def receipts(self):
+        return sorted((self.out / "receipts" / self.path.name).iterdir())
+
+    def report(self):
+        """Has the worker write the report, and returns its folder."""
+        viewrank("report", self.path, "--out", self.out)
+        return self.out / "reports" / self.path.name
 
     def findings(self, *words):
         code, receipt = self.check(*words)

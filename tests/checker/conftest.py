@@ -4,6 +4,7 @@ import numpy as np
 import pyarrow.parquet as parquet
 import pytest
 
+from checker import own_study
 from checker.attempts import BRIEF, Attempt
 from support import SMALL, newest, run, viewrank
 from viewrank_check import guard
@@ -51,3 +52,19 @@ def later_run(tmp_path_factory):
 @pytest.fixture
 def attempt(brief_run, tmp_path):
     return Attempt.copy(brief_run, tmp_path)
+
+
+@pytest.fixture(scope="session")
+def own_data(tmp_path_factory):
+    return own_study.write_data(tmp_path_factory.mktemp("own_data"))
+
+
+@pytest.fixture(scope="session")
+def own_run(own_data, tmp_path_factory):
+    """A format-2 attempt with every kind of join, ranker and artifact."""
+    return run(own_data, tmp_path_factory.mktemp("own"), spec=own_study.BRIEF)
+
+
+@pytest.fixture(scope="session")
+def standard_run(own_data, tmp_path_factory):
+    return run(own_data, tmp_path_factory.mktemp("standard"), "--only", "comparison", spec=own_study.STANDARD)

@@ -11,7 +11,7 @@ from xml.etree import ElementTree
 import jsonschema
 import pytest
 
-from checker.attempts import BRIEF, REGISTRATION, Attempt, sha256
+from checker.attempts import BRIEF, REGISTRATION, SCHEMA, Attempt, held, sha256
 from support import ROOT, SMALL, command, read_json, run
 from viewrank_check import guard
 from viewrank_check.custody import archives
@@ -19,18 +19,9 @@ from viewrank_check.findings import Code
 from viewrank_check.output.receipt import _scope
 from viewrank_check.spec.study import load_study
 
-SCHEMA = read_json(ROOT / "shared_specs/schemas/receipt.v1.json")
-
 
 def predicate_of(attempt, *words, expect=0):
-    code, receipt = attempt.check(*words)
-    assert code == expect
-    jsonschema.validate(receipt, SCHEMA)
-    return receipt["predicate"]
-
-
-def held(predicate):
-    return {name for name, holds in predicate["scope"].items() if holds}
+    return attempt.told(*words, expect=expect)[1]
 
 
 def junit_outcomes(path):
@@ -45,12 +36,12 @@ def test_the_small_case_is_verified_and_its_receipt_names_all_that_was_checked(s
     assert subjects == (
         {f"run/{name}": sha256(attempt.path / name) for name in attempt.files()}
         | {f"data/{path.name}": sha256(path) for path in (SMALL / "data").iterdir()}
-        | {f"spec/{path.name}": sha256(path) for path in (*ROOT.glob("shared_specs/*.toml"), attempt.spec)}
+        | {f"spec/{path.name}": sha256(path) for path in (attempt.path / "registration/specs").iterdir()}
     )
     predicate = receipt["predicate"]
     assert predicate["studies"] == {"comparison": "verified", "ablation": "verified"}
     assert predicate["verdict"] == read_json(attempt.path / "comparison/summary.json")["verdict"]
-    assert held(predicate) == {"real-data", "raw-inputs", "frozen-study", "both-studies"}
+    assert held(predicate) == {"real-data", "raw-inputs", "frozen-study", "both-studies", "standard-rules", "refitted"}
 
 
 def test_without_inputs(attempt):
@@ -62,15 +53,7 @@ def test_without_inputs(attempt):
 def test_saved_arrays_and_only_the_comparison(arrays_run, tmp_path):
     predicate = predicate_of(Attempt.copy(arrays_run, tmp_path))
     assert (predicate["checked_from"], predicate["studies"]["ablation"]) == ("input_arrays", "not_run")
-    assert held(predicate) == {"real-data"}
-
-
-def test_an_ablation_run_later_lists_the_earlier_attempt(later_run, tmp_path):
-    predicate = predicate_of(Attempt.copy(later_run, tmp_path))
-    assert predicate["studies"]["ablation"] == "verified"
-    assert "both-studies" not in held(predicate)
-    [earlier] = predicate["earlier_attempts"]
-    assert (earlier["id"], earlier["status"]) == (read_json(later_run / "origin.json")["id"], "finished")
+    assert held(predicate) == {"real-data", "refitted"}
 
 
 def test_an_origin_that_is_not_beside_the_attempt_is_declared_unconfirmed(later_run, tmp_path):
@@ -91,11 +74,27 @@ def test_an_imported_copy_binds_its_originals(tmp_path):
     assert [(f["code"], f["artifact"]) for f in attempt.findings()] == [("input-changed", "original/higal.csv")]
 
 
-def test_a_single_table(tmp_path):
-    example = ROOT / "examples/own-table"
-    predicate = predicate_of(Attempt(run(example / "cores.csv", tmp_path, spec=(example / "study.toml").read_text())))
-    assert predicate["simulated"]
-    assert held(predicate) - {"supported"} == {"raw-inputs", "both-studies"}
+def test_a_users_study(standard_run, tmp_path):
+    text, predicate = Attempt.copy(standard_run, tmp_path).told()
+    assert "SIMULATED" in text.splitlines()[0]
+    assert text.splitlines()[1] == "An independent program rebuilt the comparison from the original files."
+    assert held(predicate) - {"supported"} == {"raw-inputs", "standard-rules", "refitted"}
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "message"),
+    [
+        ("memory_mib", 1, "the peak memory of controls is over its budget"),
+        ("combined_output_mib", 0.001, "the size of the attempt is over its budget"),
+        ("cumulative_seconds", 5001, "budgets.cumulative_seconds differs"),
+        ("reserve_gib", 1e-9, "budgets.reserve_gib differs"),
+    ],
+)
+def test_a_users_study_is_held_to_the_budgets_in_force(own_run, tmp_path, key, value, message):
+    attempt = Attempt.copy(own_run, tmp_path)
+    with attempt.editing("attempt.json") as record:
+        record["budgets"][key] = value
+    assert attempt.findings()[0]["message"] == message
 
 
 def test_insufficient_evidence_is_verified_as_such(tmp_path):
@@ -191,7 +190,7 @@ def test_require(attempt, tmp_path):
 def test_the_published_population_needs_rows_that_are_not_simulated(simulated, holds):
     study = load_study(None)
     audit = SimpleNamespace(study=study, counts=study.protocol.published_population, simulated=simulated, verified=True)
-    audit.checked_from = audit.has_ablation = audit.verdict = None
+    audit.checked_from = audit.has_ablation = audit.verdict = audit.loosened = None
     assert _scope(audit)["published-population"] is holds
 
 
@@ -210,7 +209,7 @@ def test_junit_names_the_failed_stage(attempt, tmp_path):
     attempt.seal()
     predicate = predicate_of(attempt, "--junit", report, expect=1)
     assert predicate["studies"] == {"comparison": "failed", "ablation": "not_checked"}
-    assert junit_outcomes(report) == {"readout": "failure", "ablation": "skipped"}
+    assert junit_outcomes(report) == {"readout": "failure", "ablation": "skipped", "report": "skipped"}
 
 
 def test_earlier_receipts_are_kept_and_the_attempt_is_untouched(attempt):

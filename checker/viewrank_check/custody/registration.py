@@ -5,7 +5,7 @@ import msgspec
 from ..audit import Audit
 from ..errors import Halt
 from ..findings import Code
-from ..spec.study import USER_SPEC, parse_toml
+from ..spec.study import USER_SPEC, VERSIONS, build_study, parse_toml
 from .records import REGISTRATION, SPLITS, AnyRegistration, Registration, RegistrationV2
 
 SPECS = "registration/specs/"
@@ -28,8 +28,10 @@ def check_spec(audit: Audit) -> AnyRegistration:
         raise site.halt("the run was made without a user's spec, but --spec gives one")
     if registered.format_version != study.format:
         raise site.halt("the attempt's format does not fit the spec", registered.format_version, study.format)
+    if registered.versions not in VERSIONS[study.format]:
+        raise site.halt("the run names spec versions that this checker does not have", registered.versions)
     if registered.versions != study.versions:
-        raise site.halt("the run names other spec versions than its format has", registered.versions, study.versions)
+        study = audit.study = build_study(study.files.get(USER_SPEC), registered.versions)
     agreements = [
         site.has_hash("the protocol's hash", registered.protocol_sha256, study.sha256),
         site.match("budgets", msgspec.to_builtins(registered.budgets), budgets),
