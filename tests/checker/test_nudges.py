@@ -1,8 +1,8 @@
 """Ways to nudge a result that leave every file consistent. Each must show in the terminal, receipt and exit code."""
 
-import hashlib
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas
@@ -10,22 +10,22 @@ import pytest
 
 from checker.attempts import BRIEF, REGISTRATION, Attempt, held, sha256
 from support import SMALL, read_frame, read_json, run
-from viewrank_check import __main__ as entry
+from viewrank_check.output import receipt
+from viewrank_check.output.receipt import make_statement
 
 
 def data_of(attempt):
-    return read_json(attempt.path / "attempt.json")["data"]
+    return Path(read_json(attempt.path / "attempt.json")["data"])
 
 
-def trusting(monkeypatch, change):
-    """Gives the checker a changed copy of `published.toml`, since the published arrays cannot be shipped."""
-    load = entry.load_study
+def as_published(monkeypatch, hashes):
+    """Has the receipt take these for the published hashes, since the published arrays cannot be shipped."""
 
-    def changed(*arguments):
-        study = load(*arguments)
-        return replace(study, published=study.published | change)
+    def with_hashes(audit):
+        audit.study = replace(audit.study, published={"sha256": hashes})
+        return make_statement(audit)
 
-    monkeypatch.setattr(entry, "load_study", changed)
+    monkeypatch.setattr(receipt, "make_statement", with_hashes)
 
 
 def test_invented_arrays_are_not_the_published_inputs(arrays_run, tmp_path, monkeypatch):
@@ -35,11 +35,11 @@ def test_invented_arrays_are_not_the_published_inputs(arrays_run, tmp_path, monk
     assert "features and labels were taken as given" in predicate["limits"][0]
     assert predicate["limits"][0] in "\n".join(text.splitlines()[:5])
 
-    hashes = {path.name: sha256(path) for path in (tmp_path / data_of(attempt)).iterdir()}
-    trusting(monkeypatch, {"sha256": hashes})
+    hashes = {path.name: sha256(path) for path in data_of(attempt).iterdir()}
+    as_published(monkeypatch, hashes)
     attempt.told("--require", "published-inputs")
     attempt.told("--require", "published-inputs", "--without-inputs", expect=4)
-    trusting(monkeypatch, {"sha256": hashes | {"splits.csv.gz": hashlib.sha256().hexdigest()}})
+    as_published(monkeypatch, hashes | {"splits.csv.gz": "0" * 64})
     attempt.told("--require", "published-inputs", expect=4)
 
 
