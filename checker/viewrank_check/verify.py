@@ -11,7 +11,7 @@ from .guard import Guard
 from .models.comparison import check_models
 from .readout.ablation import check_ablation
 from .readout.comparison import check_readout
-from .readout.verdict import require_known_random_stream
+from .readout.intervals import require_known_random_stream
 from .rebuild.check import check_cohort
 from .request import Request
 from .spec.study import Study

@@ -1,1 +1,1 @@
-"""Every fold's models, fitted again and compared with the saved ones."""
+"""Every fold's saved models, confirmed from the training rows."""

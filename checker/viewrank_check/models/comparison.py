@@ -12,12 +12,12 @@ from ..errors import Halt
 from ..findings import Code
 from ..reading.cells import Bools, Floats
 from ..rebuild.cohort import NEGATIVE, POSITIVE, Cohort, Labels, count
-from ..site import Site
 from ..spec.protocol import Gates
-from ..spec.study import Method, Study
+from ..spec.study import Method
 from .completion import fit_scaling
-from .fold import Decompositions, Fit, Fold, check_ties
-from .rankers import LogisticRanker, kernel_bytes
+from .fold import Fit, Fold, Groundwork
+from .kernel import kernel_bytes
+from .logistic import LogisticLoss
 
 COORDINATES = "comparison/coordinates.parquet"
 
@@ -26,9 +26,7 @@ COORDINATES = "comparison/coordinates.parquet"
 class ValidFold:
     """What the ablation needs of a fold."""
 
-    median: Floats
-    scale: Floats
-    decompositions: Decompositions
+    groundwork: Groundwork
     fits: dict[str, Fit]
 
 
@@ -48,6 +46,8 @@ def has_enough_labels(labels: Labels, gates: Gates) -> bool:
 def check_models(audit: Audit, cohort: Cohort, sources: SavedTable) -> Fitted:
     study, folds = audit.study, range(audit.study.protocol.splits.folds)
     most = max(len(cohort.references(number)) for number in folds)
+    if study.protocol.landmarks:
+        most = min(most, study.protocol.landmarks.past)
     audit.guard.expect(kernel_bytes(most), f"a kernel over {most:,} references")
     reasons = {number: _why_invalid(audit, cohort, number) for number in folds}
     invalid = {number: reason for number, reason in reasons.items() if reason}
@@ -59,10 +59,25 @@ def check_models(audit: Audit, cohort: Cohort, sources: SavedTable) -> Fitted:
         site = audit.at(Code.SCORE, sources.path, number)
         held_out = slice(len(cohort.references(number)), None)
         for method, column in zip(study.comparison_methods, scores[cohort.held_out(number)].T, strict=True):
-            fit, what = fold.fits[method.name], f"score_{method.name}"
-            check_scores(site, what, column, fit, held_out, method, study)
-            check_ties(site, what, column, fit.equals[held_out], fit.names[held_out])
+            fit, what = fold.fits[method.name].of(held_out), f"score_{method.name}"
+            fit.check_scores(site, what, column, study)
+            fit.check_ties(site, what, column)
     return Fitted(valid, invalid, scored, scores)
+
+
+def note_tied_directions(audit: Audit, fitted: Fitted) -> None:
+    """V12, once every completion has been run."""
+    tied = [
+        str(number)
+        for number, fold in fitted.valid.items()
+        if any(decomposition.splits_a_tie for decomposition in fold.groundwork.decompositions.values())
+    ]
+    if tied:
+        audit.limits.append(
+            f"In {'fold' if len(tied) == 1 else 'folds'} {', '.join(tied)}, singular values tie at the rank of a "
+            "completion. The protocol does not say which directions to keep, so another linear algebra library may "
+            "give other scores."
+        )
 
 
 def _model_path(number: int) -> str:
@@ -86,10 +101,10 @@ def _solver_fails(audit: Audit, cohort: Cohort, number: int) -> bool:
     """A claim of `solver_failed` is tested, since it could be used to throw away an unwelcome fold."""
     protocol = audit.study.protocol
     scaling = fit_scaling(cohort.features, cohort.splits.trains[:, number], protocol.scaling)
-    fold = Fold(audit, cohort, number, *scaling, {})
+    fold = Fold(audit, cohort, number, Groundwork(*scaling))
     logistic = [method for method in audit.study.comparison_methods if method.ranker == "logistic"]
-    designs = [fold.raw_design(method)[: len(fold.references)] for method in logistic]
-    return any(LogisticRanker(rows, fold.labels, protocol.logistic).defeats_the_workers_solver() for rows in designs)
+    designs = [fold.design(method)[0][: len(fold.references)] for method in logistic]
+    return any(LogisticLoss(rows, fold.labels, protocol.logistic).defeats_the_workers_solver() for rows in designs)
 
 
 def saved_scores(audit: Audit, sources: SavedTable, cohort: Cohort, methods: list[Method], scored: Bools) -> Floats:
@@ -105,23 +120,22 @@ def _check_fold(audit: Audit, cohort: Cohort, number: int, coordinates: dict[str
     methods = audit.study.comparison_methods
     with saved_arrays(audit, _model_path(number), number) as saved:
         saved.compare(Code.FOLD, "references", cohort.references(number), dtype="int64")
-        median, scale = _check_scaling(audit, cohort, number, saved)
-        fold = Fold(audit, cohort, number, median, scale, {})
+        fold = Fold(audit, cohort, number, _check_scaling(audit, cohort, number, saved))
         fold.complete(methods)
         _check_encodings(audit, fold, saved, coordinates)  # first, since the designs are made from them
         fits = {method.name: fold.check_method(method, saved) for method in methods}
-    return ValidFold(median, scale, fold.decompositions, fits)
+    return ValidFold(fold.groundwork, fits)
 
 
-def _check_scaling(audit: Audit, cohort: Cohort, number: int, saved: SavedArrays) -> list[Floats]:
+def _check_scaling(audit: Audit, cohort: Cohort, number: int, saved: SavedArrays) -> Groundwork:
     """The scaling to go on with: the saved one where it agrees, since ties (C11) turn on its last bit."""
     own = fit_scaling(cohort.features, cohort.splits.trains[:, number], audit.study.protocol.scaling)
-    chosen = []
+    tolerance, chosen = audit.study.tolerances.feature, []
     for name, expected in zip(("median", "scale"), own, strict=True):
         found = saved.take(Code.SCALING, name, expected.shape)
-        agrees = saved.at(Code.SCALING).agree(name, found, expected, audit.study.tolerances.feature)
+        agrees = saved.at(Code.SCALING).agree(name, found, expected, tolerance, relative=audit.study.format > 1)
         chosen.append(found if agrees else expected)
-    return chosen
+    return Groundwork(*chosen)
 
 
 def _saved_coordinates(audit: Audit, cohort: Cohort, scored: Bools) -> dict[str, Floats]:
@@ -143,13 +157,7 @@ def _check_encodings(audit: Audit, fold: Fold, saved: SavedArrays, coordinates: 
     site, held_out = audit.at(Code.ENCODING, COORDINATES, fold.number), slice(len(fold.references), None)
     for method in audit.study.comparison_methods:
         if method.latent:
-            found, own = coordinates[method.name][fold.held_out], fold.coordinates(method, saved)[held_out]
+            fold.check_embedding(method, saved)
+            found, own = coordinates[method.name][fold.held_out], fold.coordinates(method)[held_out]
             what = f"a coordinate of {method.name}"
             site.agree(what, found, own, audit.study.tolerances.model, names=fold.names[held_out])
-
-
-def check_scores(site: Site, what: str, found: Floats, fit: Fit, rows: slice, method: Method, study: Study) -> None:
-    """Saved scores must be near the checker's own, and nearer still to what the saved model gives."""
-    names, clause = fit.names[rows], "C10" if method.ranker == "logistic" else None
-    site.under(Code.SCORE, clause).agree(what, found, fit.scores[rows], study.score_tolerance(method), names=names)
-    site.under(Code.SCORE_REPLAY).agree(what, found, fit.replayed[rows], study.tolerances.replay, names=names)

@@ -1,6 +1,6 @@
-"""Scaling (C4), low-rank completion (C5) and encoding (C6)."""
+"""Scaling (C4), low-rank completion (C5, U9) and encoding (C6)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,7 @@ from ..spec.protocol import Embedding, Scaling
 BLOCK_VALUES = 2**15  # a block this size stays in the processor's cache through a whole step
 # Directions whose variances differ by less than this share of the largest are not told apart: rounding could mix them.
 INDISTINCT = 1e-6
+FORMAT_1_TIE_RATIO = 1e-6  # V12
 
 
 def fit_scaling(features: Floats, trains: Bools, rules: Scaling) -> tuple[Floats, Floats]:
@@ -44,6 +45,7 @@ class Decomposition:
     directions: Floats  # every right singular vector, as rows
     variances: Floats  # their squared singular values, from the largest
     kept: int  # how many of them are in the basis
+    splits_a_tie: bool  # whether this or an earlier iteration kept one of two equal directions and not the other
 
     def basis_nearest(self, saved: Floats) -> Floats:
         """The basis nearest to a saved one, among those that C5 allows.
@@ -60,6 +62,13 @@ class Decomposition:
         basis = np.zeros(saved.shape)
         basis[: self.kept] = mixing @ self.directions
         return basis
+
+
+def clear_of_ties(variances: Floats, kept: int, tie_ratio: float) -> int:
+    """U9: keep fewer directions, until the last one kept differs from the next. `variances` are those above noise."""
+    while 0 < kept < len(variances) and variances[kept - 1] - variances[kept] <= tie_ratio * variances[0]:
+        kept -= 1
+    return kept
 
 
 class Completion:
@@ -85,10 +94,12 @@ class Completion:
 
     def fit(self, rank: int, rules: Embedding, clip: float) -> Decomposition:
         fill = np.zeros((len(self.weights), len(self.weights) + 1))  # the first pass puts 0 in every gap
+        splits_a_tie = False
         for _ in range(rules.iterations + 1):
-            decomposition = self._decompose(self._refill(fill, clip), rank, rules.noise_ratio)
+            decomposition = self._decompose(self._refill(fill, clip), rank, rules)
+            splits_a_tie |= decomposition.splits_a_tie
             fill = self._reconstruction(decomposition)
-        return decomposition
+        return replace(decomposition, splits_a_tie=splits_a_tie)
 
     def _refill(self, fill: Floats, clip: float) -> Floats:
         """Replace the missing entries, and return the new moments."""
@@ -99,12 +110,15 @@ class Completion:
             moments += block @ block.T
         return moments
 
-    def _decompose(self, moments: Floats, rank: int, noise_ratio: float) -> Decomposition:
+    def _decompose(self, moments: Floats, rank: int, rules: Embedding) -> Decomposition:
         mean = moments[-1, :-1] / self.rows
         scatter = (moments[:-1, :-1] - self.rows * np.outer(mean, mean)) * np.outer(self.weights, self.weights)
         _, variances, directions = np.linalg.svd(scatter)
-        kept = int(np.count_nonzero(variances[:rank] > noise_ratio**2 * variances[0]))
-        return Decomposition(mean * self.weights, directions, variances, kept)
+        above_noise = variances[variances > rules.noise_ratio**2 * variances[0]]
+        by_rank = min(rank, len(above_noise))
+        untied = clear_of_ties(above_noise, by_rank, rules.tie_ratio or FORMAT_1_TIE_RATIO)
+        kept = by_rank if rules.tie_ratio is None else untied  # format 1 has no rule for ties, so they are only noticed
+        return Decomposition(mean * self.weights, directions, variances, kept, splits_a_tie=kept > untied)
 
     def _reconstruction(self, decomposition: Decomposition) -> Floats:
         """Step 2 of C5, as one matrix that acts on an unweighted row with a 1 appended."""

@@ -1,7 +1,6 @@
-"""The ablation, rebuilt whole: its models, contrasts, label curves, permutations and diagnosis (B1 to B9)."""
+"""The ablation, rebuilt whole: models, contrasts, label curves, permutations and diagnosis (B1 to B9, U20)."""
 
 from dataclasses import dataclass, field
-from functools import partial
 
 import numpy as np
 
@@ -10,18 +9,19 @@ from ..custody.archives import saved_arrays
 from ..custody.tables import SavedTable
 from ..errors import Halt
 from ..findings import Code
-from ..models.comparison import Fitted, ValidFold, check_scores, saved_scores
-from ..models.fold import Fold, check_ties
+from ..models.comparison import Fitted, saved_scores
+from ..models.fold import Fit, Fold
 from ..reading.cells import Floats
 from ..rebuild.cohort import Cohort
 from ..spec.study import Method
 from .comparison import largest_difference
 from .diagnosis import diagnose
+from .intervals import Resamples, resample
 from .metrics import macro
 from .refits import Refits
 from .reviews import Json, Reviews, check_reviews
 from .summaries import check_summary, common_fields
-from .verdict import Resamples, check_draws, difference, positives
+from .tallies import difference, positives
 
 SOURCES = "ablation/sources.parquet"
 CODES = {
@@ -53,7 +53,7 @@ def check_ablation(audit: Audit, cohort: Cohort, fitted: Fitted, source: str) ->
     replay = _check_replay(audit, cohort, fitted, scores)
     by_fold = _check_folds(audit, cohort, fitted, methods, scores)
     reviews = check_reviews(audit, sources, cohort, methods, scores, fitted.scored)
-    resamples = check_draws(audit, "ablation/draws.npz", protocol.seeds.ablation, reviews.tallies())
+    resamples = resample(audit, "ablation", protocol.seeds.ablation, reviews.tallies(reviews.tile))
     contrasts = _contrasts(reviews, resamples, by_fold.assessments)
     diagnosed = [method for method in methods if method.curves]
     summary = common_fields(audit, "ablation", source, reviews) | {
@@ -94,29 +94,33 @@ def _check_folds(audit: Audit, cohort: Cohort, fitted: Fitted, methods: list[Met
             by_fold.assessments.append([refits.assess(refits.labels) for _ in methods])
             by_fold.label_curves += refits.invalid_curves()
             continue
-        by_fold.assessments.append(_check_models(audit, cohort, valid, refits, methods, scores))
-        by_fold.label_curves += refits.check_curves(valid.fits)
-        by_fold.permutations += refits.check_permutations(valid.fits)
+        fold = Fold(audit, cohort, number, valid.groundwork)
+        by_fold.assessments.append(_check_models(audit, fold, valid.fits, refits, methods, scores))
+        subjects = [refits.subject(fold, method, valid.fits[method.name]) for method in refits.methods]
+        del fold  # the refits need its memory
+        by_fold.label_curves += refits.check_curves(subjects)
+        by_fold.permutations += refits.check_permutations(subjects)
         by_fold.tile_diversity += refits.tile_diversity()
     return by_fold
 
 
 def _check_models(
-    audit: Audit, cohort: Cohort, valid: ValidFold, refits: Refits, methods: list[Method], scores: Floats
+    audit: Audit, fold: Fold, compared: dict[str, Fit], refits: Refits, methods: list[Method], scores: Floats
 ) -> list[Json]:
     """Check every method's model and scores in one fold, and return its assessments."""
-    study, number, assessments = audit.study, refits.number, []
-    fold = Fold(audit, cohort, number, valid.median, valid.scale, valid.decompositions)
+    study, number, assessments = audit.study, fold.number, []
     fold.complete(methods)
     site, split = audit.at(Code.SCORE, SOURCES, number), len(fold.references)
     with saved_arrays(audit, f"ablation/models/fold_{number}.npz", number) as saved:
         for method, held_out in zip(methods, scores[fold.held_out].T, strict=True):
-            fit = valid.fits.get(method.name) or fold.check_method(method, saved)
-            name = f"{method.name}.train_scores"
+            if method.latent and method.name not in compared:
+                fold.check_embedding(method, saved)
+            fit = compared.get(method.name) or fold.check_method(method, saved)
+            name, column = f"{method.name}.train_scores", f"score_{method.name}"
             train = saved.take(Code.SCORE, name, (split,))
-            check_scores(saved.at(Code.SCORE), name, train, fit, slice(split), method, study)
-            check_scores(site, f"score_{method.name}", held_out, fit, slice(split, None), method, study)
-            check_ties(site, f"score_{method.name}", np.concatenate([train, held_out]), fit.equals, fit.names)
+            fit.of(slice(split)).check_scores(saved.at(Code.SCORE), name, train, study)
+            fit.of(slice(split, None)).check_scores(site, column, held_out, study)
+            fit.check_ties(site, column, np.concatenate([train, held_out]))
             assessments.append(refits.assess(fold.labels, train, held_out[refits.is_tested]))
     return assessments
 
@@ -125,13 +129,12 @@ def _contrasts(reviews: Reviews, resamples: Resamples, assessments: list[list[Js
     """B5."""
     [candidate], tiles, contrasts = reviews.with_role("candidate"), resamples.tiles, {}
     for index, load in enumerate(reviews.loads()):
-        contrast = partial(difference, method=load["name"], other=candidate)
         folds = [by_method[index] for by_method in assessments]
         contrasts[load["name"]] = {
             "name": load["name"],
             "load": load,
-            "difference": contrast(tiles) if positives(tiles) else None,
-            "interval": resamples.interval(contrast),
+            "difference": difference(tiles, load["name"], candidate) if positives(tiles) else None,
+            "interval": resamples.interval(load["name"], [candidate]),
             "folds": folds,
             "macro": macro(folds),
         }

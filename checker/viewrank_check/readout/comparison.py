@@ -1,4 +1,4 @@
-"""The comparison's readout: reviews, verdict and summary (C12 to C19), and the published predictions (P4)."""
+"""The comparison's readout: reviews, verdict and summary (C12 to C19, U14 to U19), and published predictions (P4)."""
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from ..models.comparison import Fitted
 from ..reading.cells import Floats
 from ..rebuild.cohort import Cohort
 from ..rebuild.from_arrays import buffer_rule, load_array
+from .cautions import caution_fields
 from .reviews import Json, check_reviews
 from .summaries import breakdowns, check_summary, common_fields
 from .verdict import judge
@@ -25,6 +26,9 @@ CODES = {
     "adequacy": Code.ADEQUACY,
     "gate": Code.VERDICT,
     "verdict": Code.VERDICT,
+    "reason": Code.VERDICT,
+    "best_baseline": Code.ENDPOINT,
+    "leads": Code.INTERVAL,
 }
 
 
@@ -34,7 +38,9 @@ def check_readout(audit: Audit, cohort: Cohort, fitted: Fitted, sources: SavedTa
     summary = judge(audit, cohort, fitted, reviews)
     summary |= common_fields(audit, "comparison", inputs.source, reviews)
     summary |= breakdowns(cohort, fitted, reviews, audit.study)
-    check_summary(audit, COMPARISON_SUMMARY, summary, CODES, "C19")
+    if audit.study.format > 1:
+        summary |= caution_fields(audit, cohort, fitted, reviews)
+    check_summary(audit, COMPARISON_SUMMARY, summary, CODES, "C19" if audit.study.format == 1 else "U17")
     if inputs.source == "arrays":
         _check_published(audit, cohort, fitted, inputs)
     audit.verdict, audit.counts = summary["verdict"], summary["counts"]
@@ -60,10 +66,10 @@ def _check_published(audit: Audit, cohort: Cohort, fitted: Fitted, inputs: Input
 def _predictions(audit: Audit, fitted: Fitted, inputs: Inputs) -> list[Json]:
     with refusing_bad_inputs(audit):
         published = load_array(inputs.parts[PREDICTIONS][0], "scores", fitted.saved_scores.shape)
-    rows = []
+    rows, limits = [], audit.study.tolerances
     for index, method in enumerate(audit.study.comparison_methods):
         difference = largest_difference(fitted.saved_scores[fitted.scored, index], published[fitted.scored, index])
-        tolerance = audit.study.score_tolerance(method)
+        tolerance = limits.linear_score if method.ranker == "logistic" else limits.kernel_score
         within = difference is not None and difference <= tolerance
         rows.append({"method": method.name, "max_difference": difference, "tolerance": tolerance, "within": within})
     return rows

@@ -1,16 +1,14 @@
 """AUC and average precision, within a fold and averaged over folds (B2, B3)."""
 
-import math
-from collections import Counter
 from collections.abc import Iterable
 from fractions import Fraction
 from typing import Any
 
-from ..reading.cells import Floats
+import numpy as np
+
+from ..reading.cells import Floats, Ints
 from ..rebuild.cohort import NEGATIVE, POSITIVE, Labels, count
 from .reviews import Json, ratio
-
-RowsAtScore = Counter[float]  # how many rows of one class have each distinct score
 
 
 def discrimination(labels: Labels, scores: Floats | None) -> Json:
@@ -19,32 +17,32 @@ def discrimination(labels: Labels, scores: Floats | None) -> Json:
     counts = {"positive": positive, "negative": negative, "prevalence": ratio(positive, len(labels))}
     if scores is None or not positive or not negative:
         return counts | {"auc": None, "ap": None}
-    positives, negatives = Counter(scores[labels == POSITIVE].tolist()), Counter(scores[labels == NEGATIVE].tolist())
-    return counts | {"auc": auc(positives, negatives), "ap": average_precision(positives, negatives)}
+    return counts | {"auc": auc(labels, scores), "ap": average_precision(labels, scores)}
 
 
-def auc(positives: RowsAtScore, negatives: RowsAtScore) -> Fraction:
+def _rows_at_each_score(labels: Labels, scores: Floats) -> tuple[Ints, Ints]:
+    """How many positives, and how many negatives, have each distinct score, from the highest."""
+    distinct, level = np.unique(-scores, return_inverse=True)
+    positives, negatives = (np.bincount(level[labels == label], minlength=len(distinct)) for label in (POSITIVE, NEGATIVE))
+    return positives, negatives
+
+
+def auc(labels: Labels, scores: Floats) -> Fraction | None:
     """The share of positive-negative pairs in the right order, a tie counting half."""
-    right = tied = negatives_below = 0
-    for score in sorted(positives.keys() | negatives.keys()):
-        right += positives[score] * negatives_below
-        tied += positives[score] * negatives[score]
-        negatives_below += negatives[score]
-    return (right + Fraction(tied, 2)) / (positives.total() * negatives.total())
+    positives, negatives = _rows_at_each_score(labels, scores)
+    negatives_below = negatives.sum() - negatives.cumsum()
+    right, tied = int(positives @ negatives_below), int(positives @ negatives)
+    return ratio(right + Fraction(tied, 2), int(positives.sum()) * int(negatives.sum()))
 
 
-def average_precision(positives: RowsAtScore, negatives: RowsAtScore) -> float:
+def average_precision(labels: Labels, scores: Floats) -> float:
     """The sum, over distinct scores from the highest, of the recall gained there times the precision there.
 
     It decides nothing, and as a fraction its denominator would grow with every row, so it is a real number.
     """
-    all_positives, found, passed, terms = positives.total(), 0, 0, []
-    for score in sorted(positives.keys() | negatives.keys(), reverse=True):
-        found += positives[score]
-        passed += positives[score] + negatives[score]
-        recall_gained, precision = positives[score] / all_positives, found / passed
-        terms.append(recall_gained * precision)
-    return math.fsum(terms)
+    positives, negatives = _rows_at_each_score(labels, scores)
+    recall_gained, precision = positives / positives.sum(), positives.cumsum() / (positives + negatives).cumsum()
+    return float(np.sum(recall_gained * precision))
 
 
 def less(one: Any, other: Any) -> Any:

@@ -1,8 +1,8 @@
-"""The ablation's refits of one fold on other labels: label curves (B6) and permutations (B7)."""
+"""The ablation's refits of one fold on other labels: label curves (B6) and permutations (B7), by any ranker (U20)."""
 
-import hashlib
 import math
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -10,52 +10,69 @@ from ..audit import Audit
 from ..custody.archives import SavedArrays, saved_arrays
 from ..findings import Code
 from ..models.comparison import has_enough_labels
-from ..models.fold import Fit, check_ties
-from ..models.rankers import KernelRanker
+from ..models.fold import Fit, Fold, ranker_for
+from ..models.hash_order import hash_places
+from ..models.kernel import KernelRanker
+from ..models.ranker import References, SavedFit, Scores
 from ..reading.cells import Bools, Floats, Ints, Texts
 from ..rebuild.cohort import NEGATIVE, POSITIVE, UNKNOWN, Cohort, Labels, count
+from ..site import Site
 from ..spec.protocol import exact
 from ..spec.study import Method
 from .metrics import assessment, discrimination
-from .reviews import Json, rows_by_tile
+from .reviews import Json, rows_by
 
 
 def label_subsets(groups: Texts, seed: int, fractions: list[float]) -> Iterator[tuple[int, Ints]]:
     """For each fraction, the number of groups kept and the references in them."""
-    ordered = sorted(set(groups), key=lambda group: hashlib.sha256(f"{seed}:{group}".encode()).digest())
-    place = {group: index for index, group in enumerate(ordered)}
+    distinct = list(dict.fromkeys(groups))
+    place = dict(zip(distinct, hash_places(f"{seed}:{group}" for group in distinct).tolist(), strict=True))
     places = np.array([place[group] for group in groups])
     for fraction in fractions:
-        kept = math.ceil(exact(fraction) * len(ordered))
+        kept = math.ceil(exact(fraction) * len(distinct))
         yield kept, np.flatnonzero(places < kept)
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A method with curves, as the whole fold left it."""
+
+    method: Method
+    fit: Fit
+    references: References
+    tested: Floats  # the design of the labelled held-out rows
 
 
 class Refits:
     def __init__(self, audit: Audit, cohort: Cohort, number: int) -> None:
-        self.audit, self.protocol, self.number = audit, audit.study.protocol, number
+        self.audit, self.study, self.protocol, self.number = audit, audit.study, audit.study.protocol, number
         self.methods = [method for method in audit.study.comparison_methods if method.curves]
         self.references, held_out = cohort.references(number), cohort.held_out(number)
         self.is_tested: Bools = cohort.labels[held_out] != UNKNOWN
         self.labels, self.test_labels = cohort.labels[self.references], cohort.labels[held_out[self.is_tested]]
         self.test_rows = len(self.references) + np.flatnonzero(self.is_tested)  # within a `Fit`
-        self.tiles = rows_by_tile(cohort.splits.tile[self.references])
+        self.tiles = rows_by(cohort.splits.tile[self.references])
         groups = cohort.designations[cohort.splits.group[self.references]]
         self.subsets = list(label_subsets(groups, self.protocol.seeds.ablation, self.protocol.ablation.curve_fractions))
 
     def assess(self, labels: Labels, train: Floats | None = None, test: Floats | None = None) -> Json:
         return assessment(discrimination(labels, train), discrimination(self.test_labels, test))
 
+    def subject(self, fold: Fold, method: Method, fit: Fit) -> Subject:
+        design, _ = fold.design(method)
+        return Subject(method, fit, fold.references_of(design[: len(self.references)].copy()), design[self.test_rows])
+
     def invalid_curves(self) -> list[Json]:
         return [self._point(method, index) for index in range(len(self.subsets)) for method in self.methods]
 
-    def check_curves(self, fits: dict[str, Fit]) -> list[Json]:
+    def check_curves(self, subjects: list[Subject]) -> list[Json]:
         points = []
         with saved_arrays(self.audit, f"ablation/label_curves/fold_{self.number}.npz", self.number) as saved:
             for index, (_, subset) in enumerate(self.subsets):
                 valid = has_enough_labels(self.labels[subset], self.protocol.gates)
-                for method in self.methods:
-                    scores = self._check_point(saved, method, index, fits[method.name]) if valid else ()
-                    points.append(self._point(method, index, *scores))
+                for subject in subjects:
+                    scores = self._check_point(saved, subject, index) if valid else ()
+                    points.append(self._point(subject.method, index, *scores))
         return points
 
     def _point(self, method: Method, index: int, *scores: Floats) -> Json:
@@ -69,26 +86,22 @@ class Refits:
             "assessment": self.assess(self.labels[subset], *scores),
         }
 
-    def _check_point(self, saved: SavedArrays, method: Method, index: int, fit: Fit) -> tuple[Floats, Floats]:
-        code, name, limits = Code.LABEL_CURVE, f"{method.name}.{index}", self.audit.study.tolerances
-        subset = self.subsets[index][1]
+    def _check_point(self, saved: SavedArrays, subject: Subject, index: int) -> tuple[Floats, Floats]:
+        code, name, subset = Code.LABEL_CURVE, f"{subject.method.name}.{index}", self.subsets[index][1]
         saved.compare(code, f"{name}.rows", self.references[subset], dtype="int64")
-        ranker = KernelRanker(fit.labelled_design[subset], self.protocol.kernel)
-        saved.compare(code, f"{name}.width", ranker.width, limits.model)
-        own = ranker.scores(fit.labelled_design, ranker.solve(self.labels[subset], method.ridge)[:, None])[:, 0]
-        train = saved.compare(code, f"{name}.train_scores", own[subset], limits.kernel_score)
-        test = saved.compare(code, f"{name}.test_scores", own[len(self.references) :], limits.kernel_score)
+        refit = SavedFit(saved, name, self.labels[subset], code)
+        [scores] = self._confirm(subject, subject.references.subset(subset), [refit])
+        train = refit.take(code, "train_scores", subset.shape)
+        test = refit.take(code, "test_scores", self.test_rows.shape)
         rows = np.concatenate([subset, self.test_rows])
-        check_ties(saved.at(code), name, np.concatenate([train, test]), fit.equals[rows], fit.names[rows])
+        self._check_scores(saved.at(code), name, np.concatenate([train, test]), scores, subject, rows)
         return train, test
 
-    def check_permutations(self, fits: dict[str, Fit]) -> list[Json]:
+    def check_permutations(self, subjects: list[Subject]) -> list[Json]:
         shuffled = self._shuffled_labels()
         with saved_arrays(self.audit, f"ablation/permutations/fold_{self.number}.npz", self.number) as saved:
             saved.compare(Code.PERMUTATION, "labels", shuffled, dtype="int8")
-            scores = {
-                method.name: self._check_shuffled(saved, method, fits[method.name], shuffled) for method in self.methods
-            }
+            scores = {subject.method.name: self._check_shuffled(saved, subject, shuffled) for subject in subjects}
         return [
             {"method": name, "fold": self.number, "draw": draw, "test": discrimination(self.test_labels, values[draw])}
             for draw in range(len(shuffled))
@@ -103,14 +116,30 @@ class Refits:
                 labels[rows] = generator.permutation(labels[rows])
         return shuffled
 
-    def _check_shuffled(self, saved: SavedArrays, method: Method, fit: Fit, shuffled: Labels) -> Floats:
-        references, tested = np.split(fit.labelled_design, [len(self.references)])
-        ranker, name = KernelRanker(references, self.protocol.kernel), f"{method.name}.test_scores"
-        own = ranker.scores(tested, np.column_stack([ranker.solve(labels, method.ridge) for labels in shuffled])).T
-        found = saved.compare(Code.PERMUTATION, name, own, self.audit.study.tolerances.kernel_score)
-        for scores in found:
-            check_ties(saved.at(Code.TIE), name, scores, fit.equals[self.test_rows], fit.names[self.test_rows])
+    def _check_shuffled(self, saved: SavedArrays, subject: Subject, shuffled: Labels) -> Floats:
+        code, name, tested = Code.PERMUTATION, subject.method.name, slice(len(self.references), None)
+        refits = [SavedFit(saved, f"{name}.{draw}", labels, code) for draw, labels in enumerate(shuffled)]
+        found = saved.take(code, f"{name}.test_scores", (len(shuffled), len(self.test_rows)))
+        for refit, test, scores in zip(refits, found, self._confirm(subject, subject.references, refits), strict=True):
+            self._check_scores(saved.at(code), refit.name, test, scores.of(tested), subject, self.test_rows)
         return found
+
+    def _confirm(self, subject: Subject, references: References, refits: list[SavedFit]) -> list[Scores]:
+        """The scores of these references and of the tested rows, under each refit."""
+        if self.study.format > 1:
+            return ranker_for(subject.method, references, self.study).confirm(refits, subject.tested)
+        # Format 1 refits only the kernel ranker, and saves nothing of a refit but a curve point's width.
+        ranker, limits = KernelRanker(references, subject.method.ridge, self.study), self.study.tolerances
+        for refit in refits:
+            if refit.code is Code.LABEL_CURVE:
+                refit.compare(Code.KERNEL_WIDTH, "width", ranker.kernel.width, limits.model)
+        own = ranker.refit([refit.labels for refit in refits], subject.tested)
+        return [Scores(None, scores, limits.kernel_score) for scores in own]
+
+    def _check_scores(self, site: Site, name: str, found: Floats, scores: Scores, subject: Subject, rows: Ints) -> None:
+        fit, what = Fit(subject.fit.names[rows], subject.fit.equals[rows], scores), f"a score of {name}"
+        fit.check_scores(site, what, found, self.study, site.code)
+        fit.check_ties(site, what, found)
 
     def tile_diversity(self) -> Iterator[Json]:
         for tile, rows in self.tiles.items():

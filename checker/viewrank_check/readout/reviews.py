@@ -1,4 +1,4 @@
-"""Selections from the saved scores, by a plain sort, and what they hold (C12)."""
+"""Selections from the saved scores, by a plain sort, and what they hold (C12, U14)."""
 
 import math
 from dataclasses import dataclass
@@ -10,10 +10,12 @@ import numpy as np
 from ..audit import Audit
 from ..custody.tables import SavedTable
 from ..findings import Code
+from ..models.hash_order import hash_places
 from ..reading.cells import Bools, Floats, Ints
 from ..rebuild.cohort import NEGATIVE, POSITIVE, UNKNOWN, Cohort, Labels, count
 from ..spec.protocol import exact
 from ..spec.study import Method
+from .tallies import Tally
 
 Json = dict[str, Any]
 Rows = Ints | slice
@@ -24,39 +26,31 @@ def ratio(part: int | Fraction | float, whole: int) -> Fraction | None:
     return Fraction(part) / whole if whole else None
 
 
-def rows_by_tile(tile: Ints) -> dict[int, Ints]:
-    """The rows of each tile that has any, with tiles and rows ascending."""
-    return {t: np.flatnonzero(tile == t) for t in sorted(set(tile.tolist()))}
+def rows_by(number: Ints) -> dict[int, Ints]:
+    """The rows of each tile or fold that has any, with numbers and rows ascending."""
+    order = np.argsort(number, kind="stable")
+    numbers, starts = np.unique(number[order], return_index=True)
+    return dict(zip(numbers.tolist(), np.split(order, starts)[1:], strict=True))
 
 
-def select(scores: Floats, tile: Ints, eligible: Bools, fraction: Fraction) -> Bools:
-    """C12, as rows by methods: sort each tile's eligible rows, and take the first ceil(fraction N)."""
+def select(scores: Floats, pool: Ints, precedence: Ints, eligible: Bools, fraction: Fraction) -> Bools:
+    """As rows by methods: sort each pool's eligible rows by score and then precedence, and take ceil(fraction N)."""
     selected = np.zeros(scores.shape, dtype=bool)
-    for in_tile in rows_by_tile(tile).values():
-        rows = in_tile[eligible[in_tile]]
+    for in_pool in rows_by(pool).values():
+        rows = in_pool[eligible[in_pool]]
+        rows = rows[np.argsort(precedence[rows])]
         reviews = math.ceil(fraction * len(rows))
         for method in range(scores.shape[1]):
-            # Highest score first, then earliest designation, which is the order of the rows.
-            ranking = sorted(zip((-scores[rows, method]).tolist(), rows.tolist(), strict=True))
-            for _, row in ranking[:reviews]:
-                selected[row, method] = True
+            highest_first = rows[np.argsort(-scores[rows, method], kind="stable")]
+            selected[highest_first[:reviews], method] = True
     return selected
-
-
-@dataclass(frozen=True)
-class Tally:
-    """What the reviews of the cohort found in one tile."""
-
-    tile: int
-    positives: int
-    reviews: int
-    recovered: dict[str, int]  # by method
 
 
 @dataclass(frozen=True)
 class Reviews:
     methods: list[Method]
     tile: Ints
+    pool: Ints  # within which rows compete for reviews: their tile in format 1, and their fold in format 2
     labels: Labels
     scored: Bools
     of_cohort: Bools  # rows by methods
@@ -65,15 +59,15 @@ class Reviews:
     def with_role(self, role: str) -> list[str]:
         return [method.name for method in self.methods if method.role == role]
 
-    def tallies(self) -> list[Tally]:
-        """One for each tile that holds cohort rows, ascending."""
-        tallies = []
-        for tile, in_tile in rows_by_tile(self.tile).items():
-            rows = in_tile[self.scored[in_tile] & (self.labels[in_tile] != UNKNOWN)]
+    def tallies(self, by: Ints) -> list[Tally]:
+        """One for each tile or pool that holds cohort rows, ascending."""
+        tallies, names = [], [method.name for method in self.methods]
+        for number, members in rows_by(by).items():
+            rows = members[self.scored[members] & (self.labels[members] != UNKNOWN)]
             if len(rows):
-                loads = self.loads(rows)
-                recovered = {load["name"]: load["recovered"] for load in loads}
-                tallies.append(Tally(tile, count(self.labels[rows] == POSITIVE), loads[0]["reviews"], recovered))
+                positive = rows[self.labels[rows] == POSITIVE]
+                recovered = dict(zip(names, self.of_cohort[positive].sum(axis=0).tolist(), strict=True))
+                tallies.append(Tally(number, len(rows), len(positive), count(self.of_cohort[rows, 0]), recovered))
         return tallies
 
     def census(self, rows: Rows = ALL_ROWS) -> Json:
@@ -118,10 +112,14 @@ class Reviews:
 def check_reviews(
     audit: Audit, sources: SavedTable, cohort: Cohort, methods: list[Method], scores: Floats, scored: Bools
 ) -> Reviews:
-    fraction, tile = exact(audit.study.protocol.review.fraction), cohort.splits.tile
-    of_cohort = select(scores, tile, scored & (cohort.labels != UNKNOWN), fraction)
-    of_all = select(scores, tile, scored, fraction)
+    if audit.study.format == 1:
+        clause, pool, precedence = "C12", cohort.splits.tile, np.arange(len(scores))  # rows are in order of designation
+    else:
+        clause, pool, precedence = "U14", cohort.splits.fold, hash_places(cohort.designations)
+    fraction = exact(audit.study.protocol.review.fraction)
+    of_cohort = select(scores, pool, precedence, scored & (cohort.labels != UNKNOWN), fraction)
+    of_all = select(scores, pool, precedence, scored, fraction)
     for prefix, selected in (("review", of_cohort), ("review_all", of_all)):
         columns = {f"{prefix}_{method.name}": column for method, column in zip(methods, selected.T, strict=True)}
-        sources.compare(audit.at(Code.SELECTION, sources.path), cohort.designations, columns)
-    return Reviews(methods, tile, cohort.labels, scored, of_cohort, of_all)
+        sources.compare(audit.at(Code.SELECTION, sources.path, clause=clause), cohort.designations, columns)
+    return Reviews(methods, cohort.splits.tile, pool, cohort.labels, scored, of_cohort, of_all)

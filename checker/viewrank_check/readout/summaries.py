@@ -11,7 +11,7 @@ from ..models.comparison import Fitted
 from ..reading.cells import Bools, Floats
 from ..rebuild.cohort import NEGATIVE, POSITIVE, UNKNOWN, Cohort, count
 from ..spec.study import Study
-from .reviews import Json, Reviews, rows_by_tile
+from .reviews import Json, Reviews, rows_by
 
 
 def common_fields(audit: Audit, name: str, source: str, reviews: Reviews) -> Json:
@@ -52,7 +52,7 @@ def breakdowns(cohort: Cohort, fitted: Fitted, reviews: Reviews, study: Study) -
         "folds": [_fold(cohort, number, fitted, reviews) for number in range(study.protocol.splits.folds)],
         "tiles": [
             {"tile": tile, "counts": reviews.census(rows), "methods": reviews.loads(rows)}
-            for tile, rows in rows_by_tile(cohort.splits.tile).items()
+            for tile, rows in rows_by(cohort.splits.tile).items()
         ],
         "strata": list(_strata(cohort, reviews, study)),
         "covariates": list(_covariates(cohort, study)),
