@@ -8,7 +8,7 @@ from .custody.folder import AttemptFolder
 from .errors import Halt
 from .findings import Findings, Stage
 from .guard import Guard
-from .models.comparison import check_models
+from .models.comparison import check_models, note_tied_directions
 from .readout.ablation import check_ablation
 from .readout.comparison import check_readout
 from .readout.intervals import require_known_random_stream
@@ -59,6 +59,7 @@ def _follow_protocol(audit: Audit) -> None:
             attempt.start_ablation_clock(audit, record)
             check_ablation(audit, cohort, fitted, found.source)
             attempt.check_nothing_else(audit)
+    note_tied_directions(audit, fitted)
     if not audit.findings.kept:
         with audit.stage(Stage.REPORT):
             report.check_report(audit, cohort)

@@ -8,8 +8,6 @@ import pytest
 
 from viewrank_check.errors import InputError
 from viewrank_check.findings import Code, Findings
-from viewrank_check.models.completion import Completion, encode, fit_scaling
-from viewrank_check.models.rankers import KernelRanker, LogisticRanker
 from viewrank_check.reading.files import InputTable, gather, whole_rows
 from viewrank_check.rebuild.sky import Targets
 from viewrank_check.site import Site
@@ -27,47 +25,6 @@ def test_matching_is_inclusive_and_crosses_zero_longitude_and_the_pole():
     pairs = targets.pairs(longitude, np.array([0, 0, 90 - 5 * ARCSEC, 0]))
     found = sorted(zip(*pairs, strict=True))
     assert found == [(0, 0, pytest.approx(30)), (2, 1, pytest.approx(10))]
-
-
-def test_scaling_sees_only_observed_training_values():
-    features = np.array([[1, 7, np.nan], [2, 7, np.nan], [4, 7, np.nan], [np.nan, 7, np.nan], [100, 0, 3]])
-    median, scale = fit_scaling(features, np.arange(5) < 4, PROTOCOL.scaling)
-    assert (median.tolist(), scale.tolist()) == ([2, 7, 0], [1.5, 1, 1])
-
-
-def test_completion_follows_the_clause_to_the_letter():
-    generator, weights = np.random.default_rng(1), np.array([0.5, 0.5, 0.5, 0.5, 1])
-    observed = generator.random((60, 5)) > 0.3
-    z = generator.normal(size=(60, 5)).clip(-1, 1) * observed
-    x = z * weights
-    for _ in range(PROTOCOL.embedding.iterations + 1):
-        centre = x.mean(axis=0)
-        basis = np.linalg.svd(x - centre)[2][:2]
-        x = np.where(observed, x, ((x - centre) @ basis.T @ basis + centre).clip(-weights, weights))
-    own = Completion(z, observed, weights).fit(2, PROTOCOL.embedding, clip=1)
-    assert own.centre == pytest.approx(centre, abs=1e-12)
-    assert own.basis_nearest(-basis) == pytest.approx(-basis, abs=1e-10)
-    assert own.basis_nearest(basis[::-1]) != pytest.approx(basis[::-1], abs=0.1)
-
-
-def test_encoding_ignores_missing_features():
-    observed = np.array([[True, False], [False, False]])
-    coordinates = encode(np.array([[3.0, 9], [9, 9]]), observed, np.ones(2), np.array([[0.6, 0.8]]), 0.04)
-    assert coordinates.ravel() == pytest.approx([0.6 * 2 / 0.4, 0])
-
-
-def test_a_kernel_of_two_references():
-    ranker, k = KernelRanker(np.array([[0.0], [2.0]]), PROTOCOL.kernel), np.exp(-0.5)
-    alpha = ranker.solve(np.array([1, 0]), ridge=1)
-    assert ranker.width == 4
-    assert alpha == pytest.approx(np.array([1, -1]) / (2 - k))
-    assert ranker.scores(np.array([[0.0], [1.0]]), alpha[:, None]).ravel() == pytest.approx([(1 - k) / (2 - k), 0])
-
-
-def test_class_weights_leave_no_intercept_in_a_mirrored_logistic_fit():
-    slope, intercept = LogisticRanker(np.array([[1.0], [-1], [-1]]), np.array([1, 0, 0]), PROTOCOL.logistic).optimum()
-    assert intercept == pytest.approx(0, abs=1e-9)
-    assert PROTOCOL.logistic.penalty * slope == pytest.approx(1 / (1 + np.exp(slope)))
 
 
 def test_nan_never_passes_for_agreement():

@@ -7,18 +7,20 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from viewrank_check.readout.intervals import Bootstrap
 from viewrank_check.readout.metrics import discrimination
-from viewrank_check.readout.reviews import Reviews, Tally, select
-from viewrank_check.readout.verdict import Resamples, adequacy, attainable, decide, difference, endpoint
+from viewrank_check.readout.reviews import Reviews, select
+from viewrank_check.readout.tallies import Tally, endpoint
+from viewrank_check.readout.verdict import adequacy, attainable, decide
 from viewrank_check.rebuild.splits import clear_of_published_buffers, first_linked_row, make_splits, tiles_of
 from viewrank_check.spec.protocol import Gates, SplitRules
 from viewrank_check.spec.study import load_study
 
 PROTOCOL = load_study(None).protocol
 TILES = [
-    Tally(tile=0, positives=3, reviews=2, recovered={"new": 2, "old": 0, "plain": 1}),
-    Tally(tile=4, positives=2, reviews=3, recovered={"new": 1, "old": 2, "plain": 0}),
-    Tally(tile=7, positives=0, reviews=1, recovered={"new": 0, "old": 0, "plain": 0}),
+    Tally(number=0, rows=9, positives=3, reviews=2, recovered={"new": 2, "old": 0, "plain": 1}),
+    Tally(number=4, rows=9, positives=2, reviews=3, recovered={"new": 1, "old": 2, "plain": 0}),
+    Tally(number=7, rows=9, positives=0, reviews=1, recovered={"new": 0, "old": 0, "plain": 0}),
 ]
 
 
@@ -56,20 +58,22 @@ def test_a_row_takes_its_groups_fold_but_keeps_its_tile():
 
 def test_each_tile_reviews_its_own_highest_eligible_scores():
     scores, tile = np.array([[9.0, 9], [1, 3], [2, 2], [-5, 0.0], [-4, -0.0]]), np.array([0, 0, 0, 1, 1])
-    selected = select(scores, tile, np.arange(5) > 0, Fraction(1, 2))
+    selected = select(scores, tile, np.arange(5), np.arange(5) > 0, Fraction(1, 2))
     assert [np.flatnonzero(column).tolist() for column in selected.T] == [[2, 4], [1, 3]]
 
 
 def test_only_scored_and_labelled_rows_are_tallied():
     tile, labels, scored = np.array([5, 5, 5, 2, 3]), np.array([1, 1, 0, -1, 1]), np.arange(5) < 4
     chosen = np.array([[True], [False], [True], [False], [False]])
-    reviews = Reviews([SimpleNamespace(name="new")], tile, labels, scored, chosen, chosen)
-    assert reviews.tallies() == [Tally(tile=5, positives=2, reviews=2, recovered={"new": 1})]
+    reviews = Reviews([SimpleNamespace(name="new")], tile, tile, labels, scored, chosen, chosen)
+    assert reviews.tallies(tile) == [Tally(number=5, rows=3, positives=2, reviews=2, recovered={"new": 1})]
 
 
 @pytest.mark.parametrize(("rows", "chosen"), [(20, [0]), (21, [0, 1]), (60, [0, 1, 2])])
 def test_reviews_round_up_exactly_and_ties_go_to_the_earlier_row(rows, chosen):
-    selected = select(np.zeros((rows, 1)), np.zeros(rows, dtype=int), np.ones(rows, dtype=bool), Fraction(1, 20))
+    selected = select(
+        np.zeros((rows, 1)), np.zeros(rows, dtype=int), np.arange(rows), np.ones(rows, dtype=bool), Fraction(1, 20)
+    )
     assert np.flatnonzero(selected).tolist() == chosen
 
 
@@ -115,16 +119,16 @@ def test_the_endpoint_is_against_the_best_baseline_of_each_draw():
 
 
 def test_the_interval_discards_draws_without_a_positive_and_interpolates_in_fractions():
-    resamples = Resamples(TILES, np.array([[0, 0, 1], [2, 2, 2], [1, 2, 2]]), 7, Fraction(95, 100))
+    resamples = Bootstrap(TILES, np.array([[0, 0, 1], [2, 2, 2], [1, 2, 2]]), 7, Fraction(95, 100))
     low, high = Fraction(-1, 2), Fraction(3, 8)
-    interval = resamples.interval(partial(difference, method="new", other="old"))
+    interval = resamples.interval("new", ["old"])
     assert interval == [low + (high - low) / 40, high - (high - low) / 40]
     assert resamples.record() == {"seed": 7, "draws": 3, "retained": 2, "discarded": 1}
 
 
 def test_there_is_no_interval_without_a_retained_draw():
-    resamples = Resamples([], np.empty((5, 0), dtype=int), 7, Fraction(95, 100))
-    assert resamples.interval(partial(difference, method="new", other="old")) is None
+    resamples = Bootstrap([], np.empty((5, 0), dtype=int), 7, Fraction(95, 100))
+    assert resamples.interval("new", ["old"]) is None
 
 
 def test_the_attainable_endpoint():
@@ -139,6 +143,7 @@ def test_adequacy_on_both_sides_of_each_limit(short):
     splits, held_out = SimpleNamespace(tile=np.array([0, 0, 1, 2])), {0: [], 1: [2]}
     cohort = SimpleNamespace(labels=np.array([1, 0, 0, -1]), splits=splits, held_out=held_out.get)
     fitted = SimpleNamespace(scored=np.array([True, True, not short, False]), invalid=range(1 + short))
-    checks = adequacy(cohort, fitted, 9, Gates(0.1, 1 + short, 2 + short, 2 + short, 9 + short, 1, 1))
+    gates = Gates(0.1, 1 + short, 2 + short, 2 + short, 9 + short, 1, 1)
+    checks = adequacy(cohort, fitted, 9, SimpleNamespace(format=1, protocol=SimpleNamespace(gates=gates)))
     assert [check["value"] for check in checks] == [1, 2, 2, 9, short, short]
     assert [check["met"] for check in checks] == [not short] * 6

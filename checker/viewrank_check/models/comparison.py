@@ -46,8 +46,8 @@ def has_enough_labels(labels: Labels, gates: Gates) -> bool:
 def check_models(audit: Audit, cohort: Cohort, sources: SavedTable) -> Fitted:
     study, folds = audit.study, range(audit.study.protocol.splits.folds)
     most = max(len(cohort.references(number)) for number in folds)
-    if study.protocol.landmarks:
-        most = min(most, study.protocol.landmarks.past)
+    if study.format > 1:
+        most = min(most, study.own.landmarks.past)
     audit.guard.expect(kernel_bytes(most), f"a kernel over {most:,} references")
     reasons = {number: _why_invalid(audit, cohort, number) for number in folds}
     invalid = {number: reason for number, reason in reasons.items() if reason}
@@ -135,7 +135,8 @@ def _check_scaling(audit: Audit, cohort: Cohort, number: int, saved: SavedArrays
         found = saved.take(Code.SCALING, name, expected.shape)
         agrees = saved.at(Code.SCALING).agree(name, found, expected, tolerance, relative=audit.study.format > 1)
         chosen.append(found if agrees else expected)
-    return Groundwork(*chosen)
+    median, scale = chosen
+    return Groundwork(median, scale)
 
 
 def _saved_coordinates(audit: Audit, cohort: Cohort, scored: Bools) -> dict[str, Floats]:

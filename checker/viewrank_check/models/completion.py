@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..reading.cells import Bools, Floats, Ints
+from ..spec.own_keys import OwnEmbedding
 from ..spec.protocol import Embedding, Scaling
 
 BLOCK_VALUES = 2**15  # a block this size stays in the processor's cache through a whole step
@@ -116,8 +117,10 @@ class Completion:
         _, variances, directions = np.linalg.svd(scatter)
         above_noise = variances[variances > rules.noise_ratio**2 * variances[0]]
         by_rank = min(rank, len(above_noise))
-        untied = clear_of_ties(above_noise, by_rank, rules.tie_ratio or FORMAT_1_TIE_RATIO)
-        kept = by_rank if rules.tie_ratio is None else untied  # format 1 has no rule for ties, so they are only noticed
+        if isinstance(rules, OwnEmbedding):
+            kept = untied = clear_of_ties(above_noise, by_rank, rules.tie_ratio)
+        else:  # format 1 has no rule for ties, so they are only noticed
+            kept, untied = by_rank, clear_of_ties(above_noise, by_rank, FORMAT_1_TIE_RATIO)
         return Decomposition(mean * self.weights, directions, variances, kept, splits_a_tie=kept > untied)
 
     def _reconstruction(self, decomposition: Decomposition) -> Floats:

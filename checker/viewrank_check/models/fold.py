@@ -32,8 +32,7 @@ UNSCALED = ("trees", "given")  # the rankers that see the features themselves (U
 
 
 def ranker_for(method: Method, references: References, study: Study) -> Ranker:
-    landmarks = study.protocol.landmarks
-    if method.ranker == "kernel" and landmarks and len(references) > landmarks.past:
+    if method.ranker == "kernel" and study.format > 1 and len(references) > study.own.landmarks.past:
         return LandmarkRanker(references, method.ridge, study)
     return RANKERS[method.ranker](references, method.ridge, study)
 
@@ -161,7 +160,7 @@ class Fold:
         if method.ranker == "given":
             return missing_last(self.cohort.features[:, features[0]])[self.rows, None]
         if method.ranker == "trees":
-            return self.cohort.features[np.ix_(self.rows, features)]
+            return self.cohort.features[np.ix_(self.rows, np.array(features))]
         return self.z.take(features, axis=1)
 
     def _flags(self, masks: Features, presence: tuple[Features, ...]) -> list[Bools]:

@@ -14,8 +14,7 @@ from .ranker import Ranker, SavedFit, Scores, class_weights, signs
 
 class LandmarkRanker(Ranker):
     def confirm(self, fits: list[SavedFit], others: Floats) -> list[Scores]:
-        rules = self.protocol.landmarks
-        assert rules is not None
+        rules = self.study.own.landmarks
         centres = np.sort(np.argsort(self.references.places)[: rules.count])
         kernel = Gaussian(self.references.design[centres], self.protocol.kernel)
         for fit in fits:

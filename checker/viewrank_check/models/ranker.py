@@ -76,7 +76,7 @@ class Scores:
 
 class Ranker(ABC):
     def __init__(self, references: References, ridge: float, study: Study) -> None:
-        self.references, self.ridge = references, ridge
+        self.references, self.ridge, self.study = references, ridge, study
         self.protocol, self.tolerances = study.protocol, study.tolerances
 
     @abstractmethod

@@ -14,7 +14,7 @@ from ..findings import Code
 from ..reading.cells import Bools, Floats, Ints
 from ..rebuild.cohort import POSITIVE
 from ..site import Site
-from ..spec.protocol import Trees
+from ..spec.own_keys import Trees
 from .ranker import Ranker, SavedFit, Scores, class_weights
 
 LEAF, UNREACHED = -1, -2  # in place of a split's column
@@ -128,7 +128,8 @@ class Round:
     def _histogram(self, cell_of: Ints, width: int) -> Sums:
         """The sums by leaf and bin."""
         cells = self.leaves_under.shape[1] * width
-        return np.stack([np.bincount(cell_of, weights, cells) for weights in self.weights]).reshape(3, -1, width)
+        sums = np.array([np.bincount(cell_of, weights, cells) for weights in self.weights], np.float64)
+        return sums.reshape(3, -1, width)
 
     def _worth(self, sums: Sums) -> Floats:
         return np.asarray(sums[0] ** 2 / (sums[1] + self.rules.penalty))
@@ -140,8 +141,7 @@ class Round:
 class TreeRanker(Ranker):
     @property
     def rules(self) -> Trees:
-        assert self.protocol.trees is not None
-        return self.protocol.trees
+        return self.study.own.trees
 
     @cached_property
     def columns(self) -> list[Column]:

@@ -1,6 +1,7 @@
 """What a format-2 summary says beside its verdict: what each ranker had, weak baselines, and leaks (U17 to U19)."""
 
 from collections.abc import Iterator
+from dataclasses import asdict
 from fractions import Fraction
 
 import numpy as np
@@ -9,7 +10,8 @@ from ..audit import Audit
 from ..models.comparison import Fitted, has_enough_labels
 from ..reading.cells import Floats
 from ..rebuild.cohort import UNKNOWN, Cohort, Labels
-from ..spec.protocol import Cautions, Gates, exact
+from ..spec.own_keys import Cautions
+from ..spec.protocol import Gates, exact
 from ..spec.study import Study
 from .metrics import auc, mean
 from .reviews import Json, Reviews
@@ -17,8 +19,8 @@ from .tallies import Tally, positives, recovered
 
 
 def caution_fields(audit: Audit, cohort: Cohort, fitted: Fitted, reviews: Reviews) -> Json:
-    study, rules = audit.study, audit.study.protocol.cautions
-    assert rules is not None
+    study, rules = audit.study, audit.study.own.cautions
+    assert cohort.blocks is not None
     rankers = list(_rankers(cohort, fitted, study))
     aucs = {ranker["name"]: ranker["auc"] for ranker in rankers if ranker["role"] == "baseline"}
     return {
@@ -27,7 +29,7 @@ def caution_fields(audit: Audit, cohort: Cohort, fitted: Fitted, reviews: Review
         "near_chance": is_near_chance(reviews.tallies(cohort.splits.fold), aucs, rules),
         "likely_leaks": list(_likely_leaks(cohort, study, rules)),
         "loosened": audit.loosened,
-        "blocks": cohort.splits.blocks,
+        "blocks": asdict(cohort.blocks),
     }
 
 

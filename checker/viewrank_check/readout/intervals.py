@@ -60,7 +60,7 @@ def quantile(ascending: list[Fraction], share: Fraction) -> Fraction:
 def subsets_holding(block: int, seed: int, draws: int) -> Bools:
     """For each subset of U15, whether this block is in it."""
     output = hashlib.shake_256(f"{seed}:{block}".encode("ascii")).digest(math.ceil(draws / 8))
-    return np.unpackbits(np.frombuffer(output, np.uint8), count=draws, bitorder="big") == 1
+    return np.unpackbits(np.frombuffer(output, np.uint8), count=draws, bitorder="big").astype(bool)
 
 
 @dataclass(frozen=True)

@@ -23,8 +23,8 @@ def discrimination(labels: Labels, scores: Floats | None) -> Json:
 def _rows_at_each_score(labels: Labels, scores: Floats) -> tuple[Ints, Ints]:
     """How many positives, and how many negatives, have each distinct score, from the highest."""
     distinct, level = np.unique(-scores, return_inverse=True)
-    positives, negatives = (np.bincount(level[labels == label], minlength=len(distinct)) for label in (POSITIVE, NEGATIVE))
-    return positives, negatives
+    positives = np.bincount(level[labels == POSITIVE], minlength=len(distinct))
+    return positives, np.bincount(level[labels == NEGATIVE], minlength=len(distinct))
 
 
 def auc(labels: Labels, scores: Floats) -> Fraction | None:

@@ -91,9 +91,6 @@ class Study:
         """What a format-2 study wants of the table and of each join."""
         return {name: self.plan.layout(name) for name in self.plan.catalogues} if self.plan else {}
 
-    def score_tolerance(self, method: Method) -> float:
-        return self.tolerances.linear_score if method.ranker == "logistic" else self.tolerances.kernel_score
-
     def with_features(self, names: dict[str, list[str]], bypass: list[str]) -> "Study":
         """The study with the names of each view's features, and so with its methods."""
         protocol = self.protocol
