@@ -18,7 +18,7 @@ def simulate(seed, rows=260):
     """Columns that are smooth, gappy, of few values, telling by their gaps alone, constant and empty."""
     generator = np.random.default_rng(seed)
     design = generator.normal(size=(rows, 6))
-    labels = (design[:, :4].sum(axis=1) > 1).astype(np.int8)
+    labels = (design[:, :4] @ [1, 1.2, 1, 1.5] > 1).astype(np.int8)
     design[generator.random(rows) < 0.3, 1] = NAN
     design[:, 2] = design[:, 2].round()
     design[:, 3] = np.where(design[:, 3] > 0.5, NAN, 1)
