@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from msgspec.structs import asdict
 
 from viewrank.custody.attempt import ORIGIN
-from viewrank.custody.receipts import ListedAttempt, Predicate
+from viewrank.custody.receipts import Predicate, RelatedAttempt, read_if_sound
 from viewrank.custody.records import Build, Origin, Registration, StageRecord
 from viewrank.io.files import sha256_of
-from viewrank.report.standing import REGISTRATION, Standing, read_if_sound
+from viewrank.report.standing import REGISTRATION, Standing
 from viewrank.report.table import Row, Table, in_words
 from viewrank.spec.settings import MIB, Budgets
 
@@ -39,7 +39,7 @@ def custody_tables(standing: Standing) -> Iterator[Table]:
         yield _scope(receipt.predicate) if standing.state == "verified" else _findings(receipt.predicate)
 
 
-def attempts_table(others: list[ListedAttempt], standing: Standing, protocol_sha256: str) -> Table:
+def attempts_table(others: list[RelatedAttempt], standing: Standing, protocol_sha256: str) -> Table:
     rows = [
         {
             "Attempt": other.id,

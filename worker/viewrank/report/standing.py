@@ -1,20 +1,26 @@
 """What may be said of an attempt: whether it finished, whether its files are intact, and what the checker found."""
 
 import shlex
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Literal
 
-from viewrank.custody.attempt import LOG, MANIFEST, RECORD, attempts_in, find_attempt
-from viewrank.custody.receipts import ListedAttempt, Receipt, changes_between, receipts_of
+from viewrank.custody.attempt import LOG, MANIFEST, RECORD, find_attempt
+from viewrank.custody.receipts import (
+    Receipt,
+    RelatedAttempt,
+    changes_between,
+    deciding_receipt,
+    read_if_sound,
+    receipts_of,
+)
 from viewrank.custody.records import AttemptRecord, Manifest, Registration
+from viewrank.custody.related import related_attempts
 from viewrank.errors import InputError
-from viewrank.io.files import hashes_in, read_json
+from viewrank.io.files import hashes_in
+from viewrank.spec import load_spec
 from viewrank.spec.loading import USER_SPEC
-from viewrank.study.summaries import ComparisonSummary
 
-T = TypeVar("T")
 State = Literal["verified", "unverified", "stale", "check_failed", "altered", "unreadable", "failed", "cut_off"]
 
 REGISTRATION = "registration/registration.json"
@@ -39,7 +45,8 @@ class Standing:
     reasons: list[str]
     record: AttemptRecord | None
     registration: Registration | None
-    receipt: Receipt | None  # the current one or, failing that, the newest
+    receipt: Receipt | None  # the one that decides
+    receipts: list[Receipt]
 
     @property
     def id(self) -> str:
@@ -103,21 +110,14 @@ def standing_of(run: str | None, out: Path) -> Standing:
     if folder.parent.name != "runs":  # such as "."
         folder = folder.resolve()
     hashes = hashes_in(folder)
-    receipts = list(receipts_of(folder, hashes))
-    receipt = min(receipts, key=lambda receipt: bool(receipt.changes), default=None)
+    receipts = receipts_of(folder, hashes)
+    receipt = deciding_receipt(receipts)
     record = read_if_sound(folder / RECORD, AttemptRecord)
     state, reasons = _fault(folder, record, hashes) or _outcome_of_check(receipt)
     own_out = folder.parent.parent if folder.parent.name == "runs" else out
     return Standing(
-        folder, own_out, state, reasons, record, read_if_sound(folder / REGISTRATION, Registration), receipt
+        folder, own_out, state, reasons, record, read_if_sound(folder / REGISTRATION, Registration), receipt, receipts
     )
-
-
-def read_if_sound(path: Path, shape: type[T]) -> T | None:
-    """A failed attempt may lack any file, and an altered one may hold anything."""
-    with suppress(InputError, OSError, UnicodeDecodeError):
-        return read_json(path, shape)
-    return None
 
 
 def _fault(folder: Path, record: AttemptRecord | None, hashes: dict[str, str]) -> tuple[State, list[str]] | None:
@@ -139,7 +139,7 @@ def _fault(folder: Path, record: AttemptRecord | None, hashes: dict[str, str]) -
 def _outcome_of_check(receipt: Receipt | None) -> tuple[State, list[str]]:
     if receipt is None:
         return "unverified", []
-    if receipt.changes:
+    if receipt.changes and not receipt.failed:
         return "stale", receipt.changes + ["that check had failed"] * (not receipt.predicate.verified)
     if receipt.verified:
         return "verified", []
@@ -148,27 +148,13 @@ def _outcome_of_check(receipt: Receipt | None) -> tuple[State, list[str]]:
     ]
 
 
-def other_attempts(standing: Standing) -> list[ListedAttempt]:
-    """Those beside this one now, and those that the checker saw, even if they have since been removed."""
-    listed = {other.id: other for other in standing.receipt.predicate.earlier_attempts} if standing.receipt else {}
-    for folder in attempts_in(standing.out):
-        theirs = read_if_sound(folder / REGISTRATION, Registration)
-        if folder.name != standing.id and theirs and _input_hashes(theirs) == _input_hashes(standing.registration):
-            listed[folder.name] = _as_it_reports_itself(folder, theirs)
-    return sorted(listed.values(), key=lambda other: other.id)
+def other_attempts(standing: Standing) -> list[RelatedAttempt]:
+    """Those beside this one now, and those that any check saw, even if they have since been removed."""
+    seen = (own.predicate.related_attempts or own.predicate.earlier_attempts for own in reversed(standing.receipts))
+    groups = [*seen, related_attempts(standing.folder, load_spec().protocol.sky)]
+    return [other for _, other in sorted({other.id: other for group in groups for other in group}.items())]
 
 
-def earlier_readouts_of_other_specs(standing: Standing, others: list[ListedAttempt]) -> int:
+def earlier_readouts_of_other_specs(standing: Standing, others: list[RelatedAttempt]) -> int:
     own = standing.registration and standing.registration.protocol_sha256
     return sum(1 for other in others if other.id < standing.id and other.verdict and other.protocol_sha256 != own)
-
-
-def _input_hashes(registration: Registration | None) -> list[str]:
-    return sorted(file.sha256 for file in registration.inputs) if registration else []
-
-
-def _as_it_reports_itself(folder: Path, registration: Registration) -> ListedAttempt:
-    record = read_if_sound(folder / RECORD, AttemptRecord)
-    summary = read_if_sound(folder / "comparison" / "summary.json", ComparisonSummary)
-    status, verdict = record.status if record else None, summary.verdict if summary else None
-    return ListedAttempt(folder.name, status, registration.protocol_sha256, verdict)
