@@ -42,7 +42,7 @@ TWO_VIEWS = replace(
 
 def cohort_of(longitude, features, labels, protocol=TWO_VIEWS):
     ids = [f"SIM{row:05}" for row in range(len(labels))]
-    splits = make_splits({"glon": longitude}, [], protocol.splits)
+    splits = make_splits({"glon": longitude}, [], protocol)
     population = Population(ids, {"glon": longitude}, splits, np.ones(len(ids), bool))
     return Cohort(population, features, np.isnan(features).astype(np.int8), np.asarray(labels, np.int8))
 

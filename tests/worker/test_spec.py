@@ -52,13 +52,26 @@ def test_the_order_of_the_views_is_part_of_the_study(tmp_path):
 @pytest.mark.parametrize(
     ("text", "names"),
     [
-        ("views.a = ['x']\n", "embedding linear nonlinear availability latent_only rank2 rank12 ridge01 ridge10"),
+        ("views.a = ['x']\n", "embedding linear nonlinear trees availability latent_only rank2 rank12 ridge01 ridge10"),
         (
             "views = { a = ['x'], b = ['y'], c = ['z'] }\nbypass = ['X']\n[embedding]\nrank = 1",
-            "embedding linear nonlinear a_embedding bypass_only availability only_a only_b only_c no_a no_b no_c "
+            "embedding linear nonlinear trees without_embedding a_embedding bypass_only availability only_a only_b only_c no_a no_b no_c "
             "latent_only embedding_no_masks rank2 ridge01 ridge10",
         ),
-        ("views.a = ['x']\n[[ablation.methods]]\nname = 'mine'\nvalues = ['a']", "embedding linear nonlinear mine"),
+        (
+            "views.a = ['x']\n[[ablation.methods]]\nname = 'mine'\nvalues = ['a']",
+            "embedding linear nonlinear trees mine",
+        ),
+        (
+            "views = { a = ['x'], b = ['y'] }\n[candidate]\nembedding = ['e']\ntrained_on = 'x'\n"
+            "[baselines.rival]\nscores = 's'\ntrained_on = 'x'",
+            "embedding linear nonlinear trees rival availability only_a only_b embedding_with_a embedding_with_b "
+            "embedding_with_all ridge01 ridge10",
+        ),
+        (
+            "views.a = ['x']\n[candidate]\nscores = 's'\ntrained_on = 'x'",
+            "embedding linear nonlinear trees availability",
+        ),
     ],
 )
 def test_methods_follow_from_the_views_unless_listed(tmp_path, text, names):
@@ -79,6 +92,11 @@ def test_methods_follow_from_the_views_unless_listed(tmp_path, text, names):
         ("splits.tile_width_deg = 7", "must divide 360"),
         ("review.fraction = nan", "`review.fraction`"),
         ("bootstrap.draws = 1899", "can never reach"),
+        ("bootstrap.draws = 999\ngates.min_retained_draws = 1", "too few for a 95% interval"),
+        ("name = ' Missing View ranking'\nseeds.comparison = 1", "Rename it"),
+        ("splits.healpix_order = 3", "needs .table."),
+        ("candidate.scores = 's'", "needs a .table."),
+        ("splits = { healpix_order = 3, tile_width_deg = 10 }" + TABLE + "views.a = ['x']", "does not go with"),
         ("folds 5", "line 1"),
         ("name = 'missing-view-ranking'\nseeds.comparison = 1", "Rename it"),
         ("ablation.methods = [{ name = 'linear', values = ['all'] }]", "two methods are named `linear`"),

@@ -13,7 +13,7 @@ def main() -> NoReturn:
     console, code = process.open_console(), 0
     try:
         arguments = parse_arguments(sys.argv[1:])
-        with process.prepared():
+        with process.prepared(getattr(arguments, "jobs", 1)):
             from viewrank.cli import commands
 
             console.show(getattr(commands, arguments.command)(arguments), as_json=arguments.json)

@@ -1,6 +1,7 @@
 """The array types, and the few operations on them that every layer uses."""
 
-from collections.abc import Iterator
+import itertools
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -29,8 +30,8 @@ def under(name: str, arrays: Arrays) -> Arrays:
     return {key.removeprefix(f"{name}."): values for key, values in arrays.items() if key.startswith(f"{name}.")}
 
 
-def blocks(rows: int, numbers_per_row: int) -> Iterator[slice]:
-    step = max(_MIN_BLOCK_ROWS, _CACHED_NUMBERS // max(1, numbers_per_row))
+def blocks(rows: int, numbers_per_row: int, at_least: int = 0) -> Iterator[slice]:
+    step = max(_MIN_BLOCK_ROWS, at_least, _CACHED_NUMBERS // max(1, numbers_per_row))
     return (slice(start, start + step) for start in range(0, rows, step))
 
 
@@ -40,8 +41,13 @@ def distinct_rows(matrix: NDArray[Any]) -> tuple[Ints, Ints]:
     >>> [part.tolist() for part in distinct_rows(np.array([[7, 1], [2, 2], [7, 1]]))]
     [[0, 1], [0, 1, 0]]
     """
-    packed = np.ascontiguousarray(matrix).view(f"V{matrix.shape[1] * matrix.itemsize}").ravel()
-    first_copy: dict[bytes, int] = {}
-    first = np.fromiter(map(first_copy.setdefault, packed.tolist(), range(len(packed))), np.int64, len(packed))
-    is_first = first == np.arange(len(packed))
+    first = first_copies([matrix])
+    is_first = first == np.arange(len(first))
     return np.flatnonzero(is_first), (np.cumsum(is_first) - 1)[first]
+
+
+def first_copies(parts: Iterable[NDArray[Any]]) -> Ints:
+    """For each row of a matrix that comes in parts, the first row with the same bytes."""
+    first_copy: dict[bytes, int] = {}
+    packed = (np.ascontiguousarray(part).view(f"V{part.shape[1] * part.itemsize}").ravel().tolist() for part in parts)
+    return np.fromiter(map(first_copy.setdefault, itertools.chain.from_iterable(packed), itertools.count()), np.int64)

@@ -5,6 +5,7 @@ import signal
 from collections.abc import Iterable
 
 INTERNAL_ERROR = 70
+_SIGNS_OF_NO_MEMORY = ("Cannot allocate memory", "failed to map segment", "can't start new thread", "bad_alloc")
 
 
 class ViewrankError(Exception):
@@ -41,11 +42,11 @@ def outcome(error: BaseException) -> tuple[int, str]:
     """The exit code and the one-line reason for any exception."""
     if isinstance(error, ViewrankError | Stopped):
         return error.exit_code, str(error)
+    if isinstance(error, MemoryError) or any(sign in str(error) for sign in _SIGNS_OF_NO_MEMORY):
+        return BudgetError.exit_code, "out of memory. Raise the limit, or use a machine with more."
     if isinstance(error, OSError) and error.strerror:
         place = f"{error.filename}: " if error.filename else ""
         return InputError.exit_code, place + error.strerror
-    if isinstance(error, MemoryError):
-        return BudgetError.exit_code, "out of memory"
     return INTERNAL_ERROR, f"internal error: {error!r}"
 
 

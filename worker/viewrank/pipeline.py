@@ -10,37 +10,43 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
-from viewrank.custody.attempt import RECORD, find_attempt, new_attempt
+from viewrank.custody.attempt import RECORD, Attempt, find_attempt, new_attempt
 from viewrank.custody.guard import require_room
 from viewrank.custody.receipts import current_receipt
-from viewrank.custody.records import AttemptRecord, Registration
+from viewrank.custody.records import AttemptRecord
+from viewrank.custody.stored import read_registration, registered_spec
 from viewrank.data import resolve_data
 from viewrank.errors import InputError
 from viewrank.io.files import read_json
 from viewrank.spec import Spec, load_spec
-from viewrank.spec.loading import USER_SPEC
 
 if TYPE_CHECKING:
     from viewrank.custody.registration import Registered
 
 
 def run(
-    data: str | None, spec_path: Path | None, out: Path, registration: Path | None = None, *, ablation: bool = True
+    data: str | None,
+    spec_path: Path | None,
+    out: Path,
+    registration: Path | None = None,
+    *,
+    ablation: bool = True,
+    jobs: int = 1,
 ) -> tuple[Path, Spec]:
     """A new attempt's folder. Given a `registration` made beforehand, the run stops if anything has drifted from it."""
     with new_attempt(out, ["comparison", "ablation"] if ablation else ["comparison"]) as attempt:
         spec = load_spec(spec_path)
-        require_room(attempt.record.limits, spec.budgets)
+        _begin(attempt, spec, jobs)
         found = resolve_data(data, spec, spec_path, out)
         attempt.update(data=str(found.given.absolute()), imported_copy=found.imported_copy and found.imported_copy.name)
 
-        from viewrank import stages
+        from viewrank.stages import Stages
 
-        stages.run_studies(attempt, found, spec, registration)
+        Stages(attempt, spec, jobs).from_data(found, registration)
     return attempt.folder, spec
 
 
-def ablate_later(run: str, spec_path: Path | None, out: Path) -> tuple[Path, Spec]:
+def ablate_later(run: str, spec_path: Path | None, out: Path, jobs: int = 1) -> tuple[Path, Spec]:
     """A new attempt that adds the ablation to a verified comparison."""
     with new_attempt(out, ["ablation"]) as attempt:
         earlier = find_attempt(run, out)
@@ -49,14 +55,14 @@ def ablate_later(run: str, spec_path: Path | None, out: Path) -> tuple[Path, Spe
             raise InputError(
                 f"{earlier} has no passing receipt for its files as they are. Run `viewrank-check {earlier}`."
             )
-        spec = _registered_spec(earlier / "registration", spec_path)
-        require_room(attempt.record.limits, spec.budgets)
+        spec = _same_spec(earlier, spec_path)
+        _begin(attempt, spec, jobs)
         record = read_json(earlier / RECORD, AttemptRecord)
         attempt.update(data=record.data, imported_copy=record.imported_copy)
 
-        from viewrank import stages
+        from viewrank.stages import Stages
 
-        stages.run_ablation_later(attempt, earlier, record.manifest_sha256 or "", spec)
+        Stages(attempt, spec, jobs).after(earlier, record.manifest_sha256 or "")
     return attempt.folder, spec
 
 
@@ -83,10 +89,16 @@ def register(
     return folder / REGISTRATION, registered
 
 
-def _registered_spec(registration: Path, given: Path | None) -> Spec:
-    copy = registration / "specs" / USER_SPEC
-    spec = load_spec(given or (copy if copy.exists() else None))
-    registered = read_json(registration / "registration.json", Registration)
-    if (spec.protocol_sha256, spec.budgets) != (registered.protocol_sha256, registered.budgets):
-        raise InputError(f"this spec is not the one in {registration}. Leave out --spec to use the registered one.")
+def _begin(attempt: Attempt, spec: Spec, jobs: int) -> None:
+    if spec.protocol.format == 2:
+        attempt.update(format_version=2, budgets=None)
+    elif jobs > 1:
+        raise InputError("a study of the four catalogues runs on one CPU, as its protocol says. Leave out --jobs.")
+    require_room(attempt.record.limits, spec.budgets)
+
+
+def _same_spec(earlier: Path, given: Path | None) -> Spec:
+    spec, registered = registered_spec(earlier, given), read_registration(earlier)
+    if (spec.protocol_sha256, spec.registered_budgets) != (registered.protocol_sha256, registered.budgets):
+        raise InputError(f"this spec is not the one that {earlier} registered. Leave out --spec to use that one.")
     return spec

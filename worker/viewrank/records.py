@@ -4,7 +4,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-Version = Literal[1]
+Format = Literal[1, 2]  # of an attempt: the frozen study's, or that of a user's own
+Version = Literal[1]  # of a record that both formats share
 FORMAT_VERSION: Version = 1
 SourceKind = Literal["catalogues", "table", "arrays"]
 

@@ -3,12 +3,15 @@
 import shutil
 from pathlib import Path
 
+from viewrank.arrays import Codes
 from viewrank.cohort.source import Source
 from viewrank.custody.attempt import ORIGIN, Attempt
+from viewrank.custody.budgets import machine_budgets, sized_budgets
 from viewrank.custody.guard import Guard
 from viewrank.custody.records import Control, Controls, Origin
-from viewrank.custody.registration import EarlierRegistration, Registered, register, this_build
+from viewrank.custody.registration import EarlierRegistration, Registered, register, registered_files, this_build
 from viewrank.custody.results import load_comparison, save_ablation, save_cohort, save_comparison
+from viewrank.custody.stored import notices_of
 from viewrank.data import Data
 from viewrank.errors import ControlError
 from viewrank.io.files import InputFile, files_in, hash_files, require_unchanged, write_json
@@ -16,97 +19,122 @@ from viewrank.opening import open_source
 from viewrank.progress import log
 from viewrank.records import FORMAT_VERSION
 from viewrank.spec import Spec
-from viewrank.study.ablation import ablate
-from viewrank.study.cohort import UNKNOWN, Cohort
+from viewrank.study.ablation import SavedComparison, ablate
+from viewrank.study.cohort import UNKNOWN, Cohort, Splits
 from viewrank.study.comparison import compare
 from viewrank.study.controls import run_controls
-from viewrank.study.cost import largest_training_set, require_memory
+from viewrank.study.cost import largest_training_set, needs_of, require_memory
 from viewrank.surveys.saved_arrays import SavedArrays
 
 
-def run_studies(attempt: Attempt, data: Data, spec: Spec, registration: Path | None) -> None:
-    """Controls, registration, the comparison and, if the attempt asks for it, the ablation."""
-    guard = Guard(attempt.folder, spec.budgets, attempt.add_stage)
-    earlier = EarlierRegistration(registration) if registration else None
-    with guard.stage("controls"):
-        _controls(attempt, spec)
-    with guard.stage("registration"):
-        source, registered = register_data(data, spec, earlier.attached if earlier else {})
-        registered.save(attempt.folder / "registration")
-        if earlier:
-            earlier.require_same(registered)
-        log.info(f"registered {len(source.population):,} rows before reading any label")
-        require_memory(len(source.population), 0, spec.protocol, spec.budgets.memory_mib)
-    with guard.stage("comparison"):
-        _comparison(attempt.folder / "comparison", source, registered, spec)
-        del source
-        saved = hash_files(files_in(attempt.folder / "comparison"))
-    if "ablation" in attempt.record.studies:
-        with guard.stage("ablation"):
-            _ablation(attempt.folder, saved, spec)
-    require_same_inputs(data, registered)
+class Stages:
+    """One attempt's way through the protocol, with each stage held to its budgets."""
 
+    def __init__(self, attempt: Attempt, spec: Spec, jobs: int = 1) -> None:
+        self._attempt, self._folder, self._spec, self._jobs = attempt, attempt.folder, spec, jobs
+        self._guard = Guard(attempt.folder, spec.budgets, attempt.add_stage)
+        if spec.protocol.format == 2:
+            self._guard.hold_to(machine_budgets(spec))
 
-def run_ablation_later(attempt: Attempt, earlier: Path, manifest_sha256: str, spec: Spec) -> None:
-    """The ablation alone, on a copy of an earlier attempt's comparison, so that the new attempt stands by itself."""
-    guard = Guard(attempt.folder, spec.budgets, attempt.add_stage)
-    write_json(attempt.folder / ORIGIN, Origin(FORMAT_VERSION, earlier.resolve().name, manifest_sha256, this_build()))
-    saved = hash_files(files_in(earlier / "comparison"))
-    with guard.stage("controls"):
-        _controls(attempt, spec)
-    for stage in ("registration", "comparison"):
-        with guard.stage(stage):
-            shutil.copytree(earlier / stage, attempt.folder / stage, copy_function=shutil.copyfile)
-    with guard.stage("ablation"):
-        _ablation(attempt.folder, saved, spec)
+    def from_data(self, data: Data, registration: Path | None) -> None:
+        """Controls, registration, the comparison and, if the attempt asks for it, the ablation."""
+        earlier = EarlierRegistration(registration) if registration else None
+        with self._guard.stage("controls"):
+            self._controls()
+        with self._guard.stage("registration"):
+            source, registered = register_data(data, self._spec, earlier.attached if earlier else {})
+            self._spec = registered.spec
+            registered.save(self._folder / "registration")
+            if earlier:
+                earlier.require_same(registered)
+            log.info(f"registered {len(source.population):,} rows before reading any label")
+        with self._guard.stage("comparison"):
+            cohort = self._read_out(source)
+            published = source if isinstance(source, SavedArrays) else None
+            del source
+            self._compare(cohort, registered, published)
+            del cohort
+            saved = hash_files(files_in(self._folder / "comparison"))
+        if "ablation" in self._attempt.record.studies:
+            with self._guard.stage("ablation"):
+                self._ablate(self._load_comparison(saved))
+        require_same_inputs(data, registered)
+
+    def after(self, earlier: Path, manifest_sha256: str) -> None:
+        """The ablation alone, on a copy of an earlier attempt's comparison, so that this attempt stands by itself."""
+        build = this_build(self._spec.protocol.format)
+        write_json(self._folder / ORIGIN, Origin(FORMAT_VERSION, earlier.resolve().name, manifest_sha256, build))
+        saved = hash_files(files_in(earlier / "comparison"))
+        for notice in notices_of(earlier):
+            log.warning(notice)
+        with self._guard.stage("controls"):
+            self._controls()
+        for stage in ("registration", "comparison"):
+            with self._guard.stage(stage):
+                for name, path in files_in(earlier / stage).items():
+                    (self._folder / stage / name).parent.mkdir(parents=True, exist_ok=True)
+                    shutil.copyfile(path, self._folder / stage / name)
+        with self._guard.stage("ablation"):
+            comparison = self._load_comparison(saved)
+            self._require_room(comparison.cohort.population.splits, comparison.cohort.labels)
+            self._ablate(comparison)
+
+    def _controls(self) -> None:
+        controls = [Control(name, passed) for name, passed in run_controls(self._spec).items()]
+        write_json(self._folder / "controls" / "controls.json", Controls(FORMAT_VERSION, controls))
+        if failed := [control.name for control in controls if not control.passed]:
+            raise ControlError(
+                f"synthetic controls failed: {', '.join(failed)}. This build cannot be trusted; "
+                "install the library versions in requirements/run.txt and try again."
+            )
+        log.info(f"{len(controls)} synthetic controls passed")
+
+    def _read_out(self, source: Source) -> Cohort:
+        labels = source.labels()
+        self._require_room(source.population.splits, labels)
+        measurements = source.measure()
+        cohort = Cohort(source.population, measurements.features, measurements.reasons, labels)
+        save_cohort(self._folder / "comparison", cohort, measurements, self._spec.protocol)
+        return cohort
+
+    def _require_room(self, splits: Splits, labels: Codes) -> None:
+        """Before any fitting. A user's study gets its budgets here."""
+        spec, references = self._spec, largest_training_set(splits, labels != UNKNOWN)
+        if spec.protocol.format == 1:
+            return require_memory(len(labels), references, spec.protocol, spec.budgets.memory_mib)
+        ablation = "ablation" in self._attempt.record.studies
+        needs = needs_of(splits, references, spec.protocol, ablation=ablation, jobs=self._jobs)
+        budgets = sized_budgets(needs, spec, self._folder)
+        self._attempt.update(budgets=budgets)
+        self._guard.hold_to(budgets)
+
+    def _compare(self, cohort: Cohort, registered: Registered, published: SavedArrays | None) -> None:
+        folder = self._folder / "comparison"
+        comparison = compare(cohort, self._spec.protocol, registered.study, self._jobs)
+        if published:
+            hashes = {file.path: file.sha256 for file in registered.record.inputs}
+            write_json(folder / "published.json", published.beside_published(comparison.fitted.scores, hashes))
+        save_comparison(folder, cohort.population, comparison)
+        log.info("comparison done")
+
+    def _load_comparison(self, files: list[InputFile]) -> SavedComparison:
+        require_unchanged(files, files_in(self._folder / "comparison"))
+        return load_comparison(self._folder, self._spec)
+
+    def _ablate(self, saved: SavedComparison) -> None:
+        ablation = ablate(saved, self._spec.protocol, self._spec.tolerances.replay, self._jobs)
+        save_ablation(self._folder / "ablation", saved.cohort.population, ablation, self._spec.protocol)
+        log.info("ablation done")
 
 
 def register_data(data: Data, spec: Spec, attached: dict[str, bytes]) -> tuple[Source, Registered]:
     inputs = data.inputs()
-    hashed = hash_files(inputs.by_path())
+    hashed = registered_files(inputs.parts, spec.protocol.format)
     source = open_source(inputs, spec)
     return source, register(source.population, inputs, hashed, spec, attached)
 
 
 def require_same_inputs(data: Data, registered: Registered) -> None:
-    require_unchanged(registered.record.inputs, data.inputs().by_path())
+    before = [InputFile(file.path, file.bytes, file.sha256) for file in registered.record.inputs]
+    require_unchanged(before, data.inputs().by_path())
     data.require_unchanged()
-
-
-def _controls(attempt: Attempt, spec: Spec) -> None:
-    controls = [Control(name, passed) for name, passed in run_controls(spec).items()]
-    write_json(attempt.folder / "controls" / "controls.json", Controls(FORMAT_VERSION, controls))
-    if failed := [control.name for control in controls if not control.passed]:
-        raise ControlError(
-            f"synthetic controls failed: {', '.join(failed)}. This build cannot be trusted; "
-            "install the library versions in requirements/run.txt and try again."
-        )
-    log.info(f"{len(controls)} synthetic controls passed")
-
-
-def _comparison(folder: Path, source: Source, registered: Registered, spec: Spec) -> None:
-    cohort = _read_out(folder, source, spec)
-    comparison = compare(cohort, spec.protocol, registered.study(spec))
-    if isinstance(source, SavedArrays):
-        hashes = {file.path: file.sha256 for file in registered.record.inputs}
-        write_json(folder / "published.json", source.beside_published(comparison.fitted.scores, hashes))
-    save_comparison(folder, cohort.population, comparison)
-    log.info("comparison done")
-
-
-def _read_out(folder: Path, source: Source, spec: Spec) -> Cohort:
-    protocol, labels = spec.protocol, source.labels()
-    references = largest_training_set(source.population.splits, labels != UNKNOWN)
-    require_memory(len(labels), references, protocol, spec.budgets.memory_mib)
-    measurements = source.measure()
-    cohort = Cohort(source.population, measurements.features, measurements.reasons, labels)
-    save_cohort(folder, cohort, measurements, protocol)
-    return cohort
-
-
-def _ablation(attempt: Path, comparison_files: list[InputFile], spec: Spec) -> None:
-    require_unchanged(comparison_files, files_in(attempt / "comparison"))
-    saved = load_comparison(attempt, spec)
-    ablation = ablate(saved, spec.protocol, spec.tolerances.replay)
-    save_ablation(attempt / "ablation", saved.cohort.population, ablation)
-    log.info("ablation done")

@@ -53,11 +53,11 @@ def each_row_alone(right, sky, group, rule):
 
 
 def on_every_row(name, argument):
-    """Gives a function the whole cohort's features, in place of a fold's training rows."""
+    """Gives a function every row, in place of a fold's training rows."""
     cohorts = []
     return together(
         given("Fold.__init__", cohort=lambda cohort: cohorts.append(cohort) or cohort),
-        given(name, **{argument: lambda _: cohorts[-1].features.copy()}),
+        given(name, **{argument: lambda _: np.arange(len(cohorts[-1].labels))}),
     )
 
 

@@ -42,7 +42,7 @@ def test_completion_is_the_literal_svd(seed, rank, limit, form):
     limits = limit * random.uniform(0.5, 1, 7)
     values = (random.normal(size=(3000, 7)) @ random.normal(size=(7, 7)) / 3).clip(-limits, limits) * seen
     subspace, (centre, basis) = (
-        form(values, seen, limits, rank, FROZEN.embedding),
+        form([(values[:999], seen[:999]), (values[999:], seen[999:])], limits, rank, FROZEN.embedding),
         literal_completion(values, seen, limits, rank),
     )
     np.testing.assert_allclose(subspace.centre, centre, atol=1e-10)
@@ -59,20 +59,23 @@ def test_completion_is_the_literal_svd(seed, rank, limit, form):
 @pytest.mark.parametrize(("ratio", "kept"), [(0.99e-4, False), (1.01e-4, True)])
 def test_both_sides_of_the_noise_floor(ratio, kept):
     values = np.array([[1, 0], [-1, 0], [0, ratio], [0, -ratio]])
-    assert complete(values, np.ones((4, 2), bool), np.ones(2), 2, FROZEN.embedding).basis[1].any() == kept
+    assert complete([(values, np.ones((4, 2), bool))], np.ones(2), 2, FROZEN.embedding).basis[1].any() == kept
 
 
 @given(seeds, st.integers(1, 40))
 def test_scaling_is_numpys_quartiles(seed, size):
     features = np.random.default_rng(seed).normal(size=(size, 2))
-    scaling, (low, median, high) = fit_scaling(features, FROZEN.scaling), np.percentile(features, [25, 50, 75], axis=0)
+    scaling, (low, median, high) = (
+        fit_scaling(features, np.arange(size), FROZEN.scaling),
+        np.percentile(features, [25, 50, 75], axis=0),
+    )
     np.testing.assert_allclose(scaling.median, median, atol=1e-12)
     np.testing.assert_allclose(scaling.scale, high - low if size > 1 else 1, atol=1e-12)
 
 
 def test_scaling_of_flat_empty_and_extreme_columns():
     training = np.array([[0, 0, np.nan], [1.8e-8, 2.2e-8, np.nan]])
-    scaling = fit_scaling(training, FROZEN.scaling)
+    scaling = fit_scaling(training, np.arange(2), FROZEN.scaling)
     assert scaling.scale.tolist() == pytest.approx([1, 1.1e-8, 1], abs=0)
     assert standardise(np.array([[np.nan, 1e308, -7.0]]), scaling, FROZEN.scaling).tolist() == [[0, 5, -5]]
 

@@ -89,6 +89,12 @@ def _run(command: ArgumentParser) -> None:
     command.add_argument("--registration", type=Path, metavar="FILE", help="stop if anything has drifted from this")
     command.add_argument("--only", choices=["comparison", "ablation"], help="run one study; the ablation needs --from")
     command.add_argument("--from", dest="earlier", metavar="RUN", help="the verified attempt that the ablation follows")
+    _jobs(command)
+
+
+def _jobs(command: ArgumentParser) -> None:
+    purpose = "CPUs for a study of your own; the results are the same (default: 1)"
+    command.add_argument("--jobs", type=_number(int, 1, 256), default=1, metavar="N", help=purpose)
 
 
 def _register(command: ArgumentParser) -> None:

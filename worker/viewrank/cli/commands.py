@@ -20,9 +20,11 @@ def run(given: Namespace) -> Output:
     if given.refusal:
         pipeline.refuse(given.refusal, given.out)
     if given.only != "ablation" and given.earlier is None:
-        attempt, spec = pipeline.run(given.data, given.spec, given.out, given.registration, ablation=not given.only)
+        attempt, spec = pipeline.run(
+            given.data, given.spec, given.out, given.registration, ablation=not given.only, jobs=given.jobs
+        )
     elif given.only == "ablation" and given.earlier and given.data is None and not given.registration:
-        attempt, spec = pipeline.ablate_later(given.earlier, given.spec, given.out)
+        attempt, spec = pipeline.ablate_later(given.earlier, given.spec, given.out, given.jobs)
     else:
         problem = "`--only ablation` and `--from RUN` go together, and take no DATA or --registration."
         pipeline.refuse(InputError(problem), given.out)

@@ -6,7 +6,8 @@ import os
 import sys
 import time
 from collections.abc import Callable
-from typing import NamedTuple
+from contextlib import suppress
+from typing import NamedTuple, TextIO
 
 import msgspec
 
@@ -47,13 +48,13 @@ class Console(logging.Handler):
     def show(self, output: Output, *, as_json: bool) -> None:
         self.write_error("")
         text = json.dumps(msgspec.to_builtins(output.record), indent=2) if as_json else printable(output.text())
-        print(text, flush=True)
+        _write(sys.stdout, text + "\n")
 
     def fail(self, code: int, reason: str, notes: list[str]) -> None:
         self.write_error(printable("\n".join([f"viewrank: {reason}", *notes, ""])))
 
     def write_error(self, text: str) -> None:
-        print(self._clear + text, end="", file=sys.stderr, flush=True)
+        _write(sys.stderr, self._clear + text)
 
     def _with_estimate(self, text: str, share: float) -> str:
         if not share:
@@ -85,4 +86,11 @@ class PipeToParent(Console):
 
     def _send(self, event: Event) -> None:
         """The standard library's JSON can carry a file name that is not UTF-8."""
-        print(json.dumps(msgspec.to_builtins(event)), file=self._pipe, flush=True)
+        _write(self._pipe, json.dumps(msgspec.to_builtins(event)) + "\n")
+
+
+def _write(stream: TextIO | None, text: str) -> None:
+    """The work is in the output folder, so a reader who has gone away is no reason to stop or to fail."""
+    if stream:
+        with suppress(OSError):
+            print(text, end="", file=stream, flush=True)

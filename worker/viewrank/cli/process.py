@@ -17,11 +17,17 @@ from viewrank.progress import PROGRESS, log
 
 if TYPE_CHECKING:
     from importlib.abc import Loader
+    from io import TextIOWrapper
 
 _THREAD_VARIABLES = ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 
 
 def open_console() -> Console:
+    while (spare := os.open(os.devnull, os.O_RDWR)) <= 2:  # a closed standard stream, which a file must not take over
+        os.set_inheritable(spare, True)
+    os.close(spare)
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        cast("TextIOWrapper", stream).reconfigure(errors="backslashreplace")
     pipe = os.environ.pop(PIPE_VARIABLE, None)
     console = PipeToParent(int(pipe)) if pipe else Console()
     log.setLevel(PROGRESS)
@@ -30,10 +36,10 @@ def open_console() -> Console:
 
 
 @contextmanager
-def prepared() -> Iterator[None]:
+def prepared(cpus: int) -> Iterator[None]:
     """Must come before NumPy is imported."""
     _raise_on_signals()
-    _use_one_cpu()
+    _keep_to(cpus)
     _tune()
     with _a_home():
         yield
@@ -53,14 +59,13 @@ def _raise_on_signals() -> None:
             signal.signal(number, stop)
 
 
-def _use_one_cpu() -> None:
+def _keep_to(cpus: int) -> None:
     """More threads within a library would change the last bits, and crawl under a CPU quota."""
     os.environ.update(dict.fromkeys(_THREAD_VARIABLES, "1"))
     if sys.platform == "linux":
         # Staying where the scheduler put us keeps two runs from crowding onto the first CPU.
         current = int(Path("/proc/self/stat").read_bytes().rpartition(b")")[2].split()[36])
-        allowed = os.sched_getaffinity(0)
-        os.sched_setaffinity(0, {current if current in allowed else min(allowed)})
+        os.sched_setaffinity(0, sorted(os.sched_getaffinity(0), key=lambda cpu: cpu != current)[:cpus])
 
 
 @contextmanager

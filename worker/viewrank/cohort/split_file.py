@@ -47,7 +47,11 @@ def read_split_file(path: Path, spec: Spec) -> tuple[list[str], Splits]:
     def whole_numbers(name: str, below: int) -> Ints:
         def read(batch: Rows) -> Ints:
             values = batch.numbers(name)
-            batch.refuse(~np.isin(values, np.arange(below)), name, f"is not a whole number from 0 to {below - 1}.")
+            batch.refuse(
+                ~((values >= 0) & (values < below) & (values % 1 == 0)),
+                name,
+                f"is not a whole number from 0 to {below - 1}.",
+            )
             return values.astype(np.int64)
 
         return rows.collect(read, int)

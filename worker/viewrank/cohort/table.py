@@ -32,7 +32,7 @@ class SingleTable:
         order = order_of_ids(ids)
         rows = Gathered(batches, order)
         sky = _with_galactic({axis: rows.numbers(column) for axis, column in table.coordinates.items()}, protocol.sky)
-        splits = make_splits(sky, [_links(rows.text(str(column))) for column in table.groups], protocol.splits)
+        splits = make_splits(sky, [_links(rows.text(str(column))) for column in table.groups], protocol)
         self._numbered = rows.numbered
         self.population = Population(ids.take(order).to_pylist(), sky, splits, np.ones(len(ids), bool))
 

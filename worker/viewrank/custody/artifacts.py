@@ -9,16 +9,16 @@ import pyarrow as pa
 import pyarrow.parquet as parquet
 
 from viewrank.arrays import Arrays
-from viewrank.records import FORMAT_VERSION
+from viewrank.records import Format
 
 
-def write_table(path: Path, columns: Mapping[str, Any]) -> None:
+def write_table(path: Path, columns: Mapping[str, Any], form: Format) -> None:
     """NaN is stored as null."""
     table = pa.table({name: _with_nulls(column) for name, column in columns.items()})
     small_integers = [field.name for field in table.schema if pa.types.is_integer(field.type)]
     path.parent.mkdir(parents=True, exist_ok=True)
     parquet.write_table(
-        table.replace_schema_metadata({"format_version": str(FORMAT_VERSION)}),
+        table.replace_schema_metadata({"format_version": str(form)}),
         path,
         compression={field.name: "snappy" if field.type == pa.float64() else "zstd" for field in table.schema},
         use_dictionary=small_integers,
@@ -31,9 +31,9 @@ def read_table(path: Path, columns: list[str] | None = None) -> pa.Table:
         return file.read(columns, use_threads=False)
 
 
-def write_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
+def write_arrays(path: Path, arrays: Mapping[str, Any], form: Format) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    np.savez(path, allow_pickle=False, format_version=np.int64(FORMAT_VERSION), **arrays)
+    np.savez(path, allow_pickle=False, format_version=np.int64(form), **arrays)
 
 
 def read_arrays(path: Path) -> Arrays:

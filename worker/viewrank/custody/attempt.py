@@ -4,7 +4,7 @@ import logging
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,7 @@ from viewrank.records import FORMAT_VERSION
 from viewrank.spec.protocol import StudyName
 
 RECORD, LOG, MANIFEST, ORIGIN = "attempt.json", "log.txt", "manifest.json", "origin.json"
+_ID = "%Y%m%dT%H%M%S.%fZ"
 
 
 class Attempt:
@@ -100,12 +101,20 @@ def _new_folder(runs: Path) -> Path:
     try:
         runs.mkdir(parents=True, exist_ok=True)
         while True:
-            folder = runs / _now().strftime("%Y%m%dT%H%M%S.%fZ")
+            folder = runs / max(_now(), _after_the_newest(runs)).strftime(_ID)
             with suppress(FileExistsError):
                 folder.mkdir()
                 return folder
     except OSError as error:
         raise InputError(f"{runs}: cannot write here ({error.strerror}). Make it writable, or give --out.") from None
+
+
+def _after_the_newest(runs: Path) -> datetime:
+    """The attempt made last must sort last, even if the clock was once ahead."""
+    for folder in sorted(runs.iterdir(), reverse=True):
+        with suppress(ValueError, OverflowError):
+            return datetime.strptime(folder.name, _ID).replace(tzinfo=UTC) + timedelta(microseconds=1)
+    return _now()
 
 
 def _now() -> datetime:

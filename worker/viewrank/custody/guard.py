@@ -1,5 +1,6 @@
 """Holds each stage to the spec's budgets while it runs, and records what it used (R6)."""
 
+import resource
 import shutil
 import signal
 import time
@@ -9,13 +10,14 @@ from pathlib import Path
 
 import psutil
 
-from viewrank.custody.limits import peak_bytes
+from viewrank.custody.limits import more_memory, peak_bytes
 from viewrank.custody.records import Limits, StageName, StageRecord
 from viewrank.errors import BudgetError
 from viewrank.io.files import size_of
-from viewrank.spec.settings import GIB, MIB, Budgets, StageBudget
+from viewrank.spec.settings import GIB, MIB, UNLIMITED, Budgets, StageBudget
 
 _SECONDS_BETWEEN_SAMPLES = 0.02
+_LEAST_ADDRESS_SPACE_MIB = 1024
 _SHARES_BUDGET_OF = {"registration": "comparison"}
 
 
@@ -26,6 +28,13 @@ class Guard:
         self._folder, self._budgets, self._on_record = folder, budgets, on_record
         self._process = psutil.Process()
         self._records: list[StageRecord] = []
+        self._set_by_user = budgets
+
+    def hold_to(self, budgets: Budgets) -> None:
+        """A user's study is held to the machine's limits until its forecast is known, and then to what that gives."""
+        self._budgets = budgets
+        for record in self._sharing("controls"):
+            self._require(record.seconds, budgets.controls.seconds, "s for its controls", "controls.seconds")
 
     @contextmanager
     def stage(self, name: StageName) -> Iterator[None]:
@@ -94,15 +103,23 @@ class Guard:
 
     def _require(self, used: float, limit: float, unit: str, key: str) -> None:
         if used > limit:
+            remedy = f"Raise `budgets.{key}` in a --spec file; that makes no new study."
+            if key == "memory_mib" and limit != self._set_by_user.memory_mib:
+                remedy = f"{more_memory(2 * limit)} If there is enough, set `budgets.{key}` in the spec."
             raise BudgetError(
-                f"the {self._name} stage reached {used:.4g} {unit}, over the budget of {limit:g}. "
-                f"Raise `budgets.{key}` in a --spec file; that makes no new study."
+                f"the {self._name} stage reached {used:.4g} {unit}, over the budget of {limit:g}. {remedy}"
             )
 
 
 def require_room(limits: Limits, budgets: Budgets) -> None:
     """Under a smaller limit the kernel would kill the run before the guard could say why."""
-    if limits.memory_bytes is not None and limits.memory_bytes < budgets.memory_mib * MIB:
+    address_space = resource.getrlimit(resource.RLIMIT_AS)[0]
+    if 0 <= address_space < _LEAST_ADDRESS_SPACE_MIB * MIB:  # OpenBLAS would hang or exit, not raise
+        raise BudgetError(
+            f"`ulimit -v` allows {address_space / MIB:,.0f} MiB of address space, and the libraries alone reserve "
+            f"nearly {_LEAST_ADDRESS_SPACE_MIB:,}. Raise it, and limit memory with `budgets.memory_mib` instead."
+        )
+    if limits.memory_bytes is not None and limits.memory_bytes / MIB < budgets.memory_mib < UNLIMITED:
         raise BudgetError(
             f"this container allows {limits.memory_bytes / MIB:.0f} MiB, under the spec's budget of "
             f"{budgets.memory_mib:g} MiB. Raise the limit (in Compose, VIEWRANK_MEMORY={budgets.memory_mib:.0f}m)."

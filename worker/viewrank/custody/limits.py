@@ -4,9 +4,13 @@ import os
 import resource
 import sys
 from contextlib import suppress
+from math import ceil
 from pathlib import Path
 
+import psutil
+
 from viewrank.custody.records import Limits
+from viewrank.spec.settings import MIB
 
 _UNLIMITED = 2**60  # cgroup v1 writes "no limit" as a number near 2**63
 
@@ -22,6 +26,23 @@ def peak_bytes() -> int:
     if sys.platform == "linux":
         return 1024 * int(Path("/proc/self/status").read_bytes().partition(b"VmHWM:")[2].split()[0])
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+
+
+def memory_on_machine_mib() -> float:
+    """What this process has, and what it could still be given."""
+    return (
+        min(
+            psutil.virtual_memory().available + psutil.Process().memory_info().rss,
+            cgroup_limits().memory_bytes or 2**62,
+        )
+        / MIB
+    )
+
+
+def more_memory(needed_mib: float) -> str:
+    if cgroup_limits().memory_bytes:
+        return f"Raise the container's limit (in Compose, VIEWRANK_MEMORY={ceil(1.25 * needed_mib / 64) * 64}m)."
+    return "Use a machine with more memory, or fewer rows, features or --jobs."
 
 
 def cgroup_limits(membership: Path = Path("/proc/self/cgroup"), root: Path = Path("/sys/fs/cgroup")) -> Limits:

@@ -1,13 +1,28 @@
-"""The records of custody: what was registered, what an attempt did, and what it cost (R2 to R7)."""
+"""The records of custody: what was registered, what an attempt did, and what it cost (R2 to R7, U22).
 
-from typing import Literal
+A field that only format 2 has is unset, and so not written, in format 1.
+"""
+
+from typing import Any, Literal
+
+from msgspec import UNSET, UnsetType
 
 from viewrank.io.files import InputFile
-from viewrank.records import Record, SourceKind, Version
+from viewrank.records import Format, Record, SourceKind, Version
 from viewrank.spec.protocol import Seeds, StudyName
 from viewrank.spec.settings import Budgets
 
 StageName = Literal["controls", "registration", "comparison", "ablation"]
+
+
+class RegisteredFile(InputFile, frozen=True):
+    catalogue: str | UnsetType = UNSET
+    copied: bool | UnsetType = UNSET
+
+
+class Awaited(Record, frozen=True):
+    format_version: Format
+    inputs: list[RegisteredFile]
 
 
 class Build(Record, frozen=True):
@@ -18,16 +33,16 @@ class Build(Record, frozen=True):
 
 
 class Registration(Record, frozen=True):
-    format_version: Version
+    format_version: Format
     name: str
     protocol_sha256: str
     frozen: bool
     source: SourceKind
     simulated: bool
     versions: dict[str, int]
-    budgets: Budgets
+    budgets: dict[str, Any]
     specs: dict[str, str]
-    inputs: list[InputFile]
+    inputs: list[RegisteredFile]
     originals: list[InputFile]
     splits_sha256: str
     requested: int
@@ -35,6 +50,8 @@ class Registration(Record, frozen=True):
     seeds: Seeds
     attached: dict[str, str]
     build: Build
+    views: dict[str, list[str]] | UnsetType = UNSET
+    awaited: list[str] | UnsetType = UNSET
 
 
 class Control(Record, frozen=True):
@@ -78,7 +95,7 @@ class Limits(Record, frozen=True):
 
 
 class AttemptRecord(Record, frozen=True):
-    format_version: Version
+    format_version: Format
     id: str
     status: Literal["running", "finished", "failed"]
     reason: str | None
@@ -92,3 +109,4 @@ class AttemptRecord(Record, frozen=True):
     limits: Limits
     stages: list[StageRecord]
     manifest_sha256: str | None
+    budgets: Budgets | UnsetType | None = UNSET

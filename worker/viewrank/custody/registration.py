@@ -1,8 +1,9 @@
 """Freezes the inputs, code, specs and splits before any label is read (R2)."""
 
 import platform
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 
 import msgspec
@@ -10,15 +11,17 @@ import numpy
 import psutil
 import pyarrow
 import scipy
+from msgspec.structs import replace
 
 import viewrank
 from viewrank.cohort.inputs import SPLITS, Inputs
 from viewrank.cohort.split_file import split_file_bytes
-from viewrank.custody.records import Build, Registration
+from viewrank.custody.records import Build, RegisteredFile, Registration
 from viewrank.errors import InputError
 from viewrank.io.copies import IMPORT_RECORD
 from viewrank.io.files import InputFile, json_bytes, read_json, sha256_of, write_bytes
-from viewrank.records import FORMAT_VERSION
+from viewrank.io.parts import Part
+from viewrank.records import Format
 from viewrank.spec import Spec
 from viewrank.study.cohort import Population
 from viewrank.study.summaries import Study
@@ -32,6 +35,7 @@ class Registered:
 
     record: Registration
     files: dict[str, bytes]
+    spec: Spec  # with the features that the files turned out to have
 
     @property
     def sha256(self) -> str:
@@ -41,8 +45,9 @@ class Registered:
         for name, content in self.files.items():
             write_bytes(folder / name, content)
 
-    def study(self, spec: Spec) -> Study:
-        record, protocol = self.record, spec.protocol
+    @property
+    def study(self) -> Study:
+        record, protocol = self.record, self.spec.protocol
         return Study(
             name=record.name,
             question=protocol.question,
@@ -56,18 +61,18 @@ class Registered:
 
 
 def register(
-    population: Population, inputs: Inputs, hashed: list[InputFile], spec: Spec, attached: dict[str, bytes]
+    population: Population, inputs: Inputs, hashed: list[RegisteredFile], spec: Spec, attached: dict[str, bytes]
 ) -> Registered:
     splits = split_file_bytes(population)
     record = Registration(
-        format_version=FORMAT_VERSION,
+        format_version=spec.protocol.format,
         name=spec.protocol.name,
         protocol_sha256=spec.protocol_sha256,
         frozen=spec.frozen,
         source=inputs.kind,
         simulated=population.is_simulated(spec.protocol.simulated_prefix),
         versions=spec.versions,
-        budgets=spec.budgets,
+        budgets=spec.registered_budgets,
         specs={name: sha256_of(content) for name, content in spec.files.items()},
         inputs=hashed,
         originals=originals_of(inputs),
@@ -76,17 +81,32 @@ def register(
         features=spec.protocol.feature_names,
         seeds=spec.protocol.seeds,
         attached={name: sha256_of(content) for name, content in sorted(attached.items())},
-        build=this_build(),
+        build=this_build(spec.protocol.format),
     )
+    if spec.protocol.format == 2:
+        views = {view.name: [feature.name for feature in view.features] for view in spec.protocol.views}
+        record = replace(record, views=views, awaited=[])
     files = {f"specs/{name}": content for name, content in spec.files.items()}
     files |= {f"attached/{name}": content for name, content in attached.items()}
-    return Registered(record, files | {SPLITS: splits, REGISTRATION: json_bytes(record)})
+    return Registered(record, files | {SPLITS: splits, REGISTRATION: json_bytes(record)}, spec)
 
 
-def this_build() -> Build:
+def registered_files(parts: Mapping[str, Sequence[Part]], form: Format) -> list[RegisteredFile]:
+    """Hashed now. Format 2 also says which catalogue each belongs to, and whether it lies in the imported copy."""
+    files = []
+    for name, own in parts.items():
+        for part in own:
+            file = RegisteredFile(part.name, part.path.stat().st_size, sha256_of(part.path))
+            files.append(replace(file, catalogue=name, copied=bool(part.origins)) if form == 2 else file)
+    return sorted(files, key=lambda file: (file.catalogue or "", file.path))
+
+
+def this_build(form: Format) -> Build:
     package = Path(viewrank.__file__).parent
     sources = sorted((path.relative_to(package).as_posix(), sha256_of(path)) for path in package.rglob("*.py"))
     libraries = {module.__name__: module.__version__ for module in (msgspec, numpy, psutil, pyarrow, scipy)}
+    if form == 2:
+        libraries["sklearn"] = import_module("sklearn").__version__
     return Build(viewrank.__version__, sha256_of(json_bytes(sources)), platform.python_version(), libraries)
 
 
@@ -117,7 +137,7 @@ class EarlierRegistration:
 
 
 def _by_name(record: Registration) -> dict[str, object]:
-    files = {"inputs": record.inputs, "originals": record.originals}
+    files: dict[str, Sequence[InputFile]] = {"inputs": record.inputs, "originals": record.originals}
     fields: dict[str, object] = msgspec.to_builtins(record)
     return fields | {field: {file.path: file.sha256 for file in own} for field, own in files.items()}
 

@@ -7,21 +7,22 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from viewrank.arrays import Arrays, prefixed
+from viewrank.arrays import Arrays, blocks, prefixed
 from viewrank.cohort.inputs import SPLITS
 from viewrank.cohort.source import Measurements
 from viewrank.cohort.split_file import read_split_file
 from viewrank.custody.artifacts import read_arrays, read_table, write_arrays, write_table
-from viewrank.io.files import read_json, write_json
+from viewrank.custody.stored import read_comparison
+from viewrank.io.files import write_json
+from viewrank.records import Format
 from viewrank.spec import Spec
 from viewrank.spec.protocol import Protocol
 from viewrank.study.ablation import Ablation, SavedComparison
 from viewrank.study.cohort import Cohort, Population
 from viewrank.study.comparison import Comparison
 from viewrank.study.intervals import Resampling
-from viewrank.study.refits import SubsetScores
+from viewrank.study.refits import ShuffleScores, SubsetScores
 from viewrank.study.reviews import Reviews
-from viewrank.study.summaries import ComparisonSummary
 
 AXES = ("glon", "glat", "ra", "dec")
 
@@ -35,52 +36,62 @@ def save_cohort(folder: Path, cohort: Cohort, measurements: Measurements, protoc
         | _columns("", names, cohort.features.T)
         | _columns("mask_", names, ~np.isnan(cohort.features.T))
         | _columns("reason_", names, cohort.reasons.T),
+        protocol.format,
     )
     sky = {axis: population.coordinates.get(axis, nowhere) for axis in AXES}
-    write_table(folder / "positions.parquet", ids | sky | {"can_have_label": population.can_have_label})
+    write_table(
+        folder / "positions.parquet", ids | sky | {"can_have_label": population.can_have_label}, protocol.format
+    )
     for name, ledger in measurements.ledgers.items():
-        write_table(folder / "ledgers" / f"{name}.parquet", dict(zip(ledger.column_names, ledger.columns, strict=True)))
+        write_table(
+            folder / "ledgers" / f"{name}.parquet",
+            dict(zip(ledger.column_names, ledger.columns, strict=True)),
+            protocol.format,
+        )
     for name, record in measurements.records.items():
         write_json(folder / "ledgers" / f"{name}.json", record)
 
 
 def save_comparison(folder: Path, population: Population, comparison: Comparison) -> None:
-    _save_readout(folder, population, comparison.reviews, comparison.resampling)
+    form = comparison.summary.format_version
+    _save_readout(folder, population, comparison.reviews, comparison.resampling, form)
     coordinates: dict[str, Any] = {"designation": population.ids, "fold": population.splits.fold}
     for name, latent in comparison.fitted.coordinates.items():
         coordinates |= {f"{name}_{axis}": values for axis, values in enumerate(latent.T)}
-    write_table(folder / "coordinates.parquet", coordinates)
+    write_table(folder / "coordinates.parquet", coordinates, form)
     for index, models in comparison.fitted.models.items():
-        write_arrays(_fold_file(folder / "models", index), models)
+        write_arrays(_fold_file(folder / "models", index), models, form)
     write_json(folder / "summary.json", comparison.summary)
 
 
-def save_ablation(folder: Path, population: Population, ablation: Ablation) -> None:
-    _save_readout(folder, population, ablation.reviews, ablation.resampling)
+def save_ablation(folder: Path, population: Population, ablation: Ablation, protocol: Protocol) -> None:
+    form = protocol.format
+    _save_readout(folder, population, ablation.reviews, ablation.resampling, form)
     for index, fold in ablation.folds.items():
-        models = {key: values for arrays in fold.models.values() for key, values in arrays.items()}
-        apparent = {f"{name}.train_scores": scores for name, scores in fold.train_scores.items()}
-        write_arrays(_fold_file(folder / "models", index), models | apparent)
+        models = {
+            key: own for method in protocol.ablation.methods for key, own in fold.methods[method.name].model.items()
+        }
+        apparent = {f"{name}.train_scores": own.train_scores for name, own in fold.methods.items()}
         curves: Arrays = {}
-        for name, points in fold.curves.items():
-            for place, point in enumerate(points):
-                curves |= prefixed(f"{name}.{place}", _curve_arrays(point)) if point else {}
-        write_arrays(_fold_file(folder / "label_curves", index), curves)
-        shuffled = {f"{name}.test_scores": scores for name, scores in fold.shuffled_scores.items()}
-        write_arrays(_fold_file(folder / "permutations", index), {"labels": fold.shuffled_labels} | shuffled)
+        shuffles: Arrays = {"labels": fold.shuffled_labels}
+        for name, own in fold.methods.items():
+            curves |= prefixed(name, _curve_arrays(own.curve, form))
+            shuffles |= prefixed(name, _shuffle_arrays(own.shuffles, form)) if own.shuffles else {}
+        for kind, arrays in {"models": models | apparent, "label_curves": curves, "permutations": shuffles}.items():
+            write_arrays(_fold_file(folder / kind, index), arrays, form)
     write_json(folder / "summary.json", ablation.summary)
 
 
 def load_comparison(attempt: Path, spec: Spec) -> SavedComparison:
     folder, methods, names = attempt / "comparison", spec.protocol.comparison.methods, spec.protocol.feature_names
-    summary = read_json(folder / "summary.json", ComparisonSummary)
+    summary = read_comparison(attempt)
     ids, splits = read_split_file(attempt / "registration" / SPLITS, spec)
     positions = _load_columns(folder / "positions.parquet", [*AXES, "can_have_label"])
     population = Population(ids, dict(zip(AXES, positions, strict=False)), splits, positions[-1])
     labels, *scores = _load_columns(folder / "sources.parquet", ["label", *(f"score_{m.name}" for m in methods)])
     features, reasons = (
-        np.column_stack(_load_columns(folder / "features.parquet", [prefix + name for name in names]))
-        for prefix in ("", "reason_")
+        _load_matrix(folder / "features.parquet", [prefix + name for name in names], len(ids), kind)
+        for prefix, kind in (("", np.float64), ("reason_", np.int8))
     )
     models = {
         fold.fold: read_arrays(_fold_file(folder / "models", fold.fold)) for fold in summary.folds if not fold.invalid
@@ -88,7 +99,7 @@ def load_comparison(attempt: Path, spec: Spec) -> SavedComparison:
     return SavedComparison(summary.study, Cohort(population, features, reasons, labels), models, np.array(scores))
 
 
-def _save_readout(folder: Path, population: Population, reviews: Reviews, resampling: Resampling) -> None:
+def _save_readout(folder: Path, population: Population, reviews: Reviews, resampling: Resampling, form: Format) -> None:
     rows = {
         "designation": population.ids,
         "tile": population.splits.tile,
@@ -102,8 +113,10 @@ def _save_readout(folder: Path, population: Population, reviews: Reviews, resamp
         | _columns("score_", reviews.methods, reviews.scores)
         | _columns("review_", reviews.methods, reviews.of_cohort)
         | _columns("review_all_", reviews.methods, reviews.of_all),
+        form,
     )
-    write_arrays(folder / "draws.npz", resampling.save())
+    if draws := resampling.save():
+        write_arrays(folder / "draws.npz", draws, form)
 
 
 def _columns(prefix: str, names: Sequence[str], arrays: Iterable[Any]) -> dict[str, Any]:
@@ -115,10 +128,31 @@ def _load_columns(path: Path, names: list[str]) -> list[Any]:
     return [table[name].to_numpy() for name in names]
 
 
+def _load_matrix(path: Path, names: list[str], rows: int, kind: type) -> Any:
+    """A few columns at a time, so that a large table is not held twice."""
+    matrix: Any = np.empty((rows, len(names)), kind)
+    for some in blocks(len(names), rows):
+        matrix[:, some] = np.column_stack(_load_columns(path, names[some]))
+    return matrix
+
+
 def _fold_file(folder: Path, fold: int) -> Path:
     return folder / f"fold_{fold}.npz"
 
 
-def _curve_arrays(point: SubsetScores) -> Arrays:
-    scores = {"train_scores": point.train_scores, "test_scores": point.test_scores}
-    return {"rows": point.rows, "width": point.model["width"]} | scores
+def _curve_arrays(curve: Sequence[SubsetScores | None], form: Format) -> Arrays:
+    """Format 2 keeps each refit's model, so that a large one can be confirmed without fitting it again."""
+    arrays: Arrays = {}
+    for place, point in enumerate(curve):
+        if point:
+            model = point.model if form == 2 else {"width": point.model["width"]}
+            scores = {"train_scores": point.train_scores, "test_scores": point.test_scores}
+            arrays |= prefixed(str(place), {"rows": point.rows} | model | scores)
+    return arrays
+
+
+def _shuffle_arrays(shuffles: ShuffleScores, form: Format) -> Arrays:
+    arrays: Arrays = {"test_scores": shuffles.test_scores}
+    for draw, model in enumerate(shuffles.models if form == 2 else []):
+        arrays |= prefixed(str(draw), model)
+    return arrays

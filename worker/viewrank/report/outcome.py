@@ -4,7 +4,7 @@ import shlex
 from pathlib import Path
 from textwrap import fill
 
-from viewrank.io.files import read_json
+from viewrank.custody.stored import read_comparison
 from viewrank.report.comparison_tables import published_tables
 from viewrank.report.results import Results
 from viewrank.report.table import WIDTH, Table, in_words
@@ -15,7 +15,7 @@ from viewrank.surveys.records import PublishedComparison
 
 
 def outcome_json(attempt: Path) -> dict[str, object]:
-    summary = read_json(attempt / "comparison" / "summary.json", ComparisonSummary)
+    summary = read_comparison(attempt)
     fields = {
         name: getattr(summary, name) for name in ("study", "verdict", "endpoint", "interval", "counts", "methods")
     }

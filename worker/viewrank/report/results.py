@@ -14,14 +14,15 @@ from numpy.typing import NDArray
 from viewrank.arrays import Flags, Floats, Ints
 from viewrank.custody.artifacts import read_table
 from viewrank.custody.records import Registration
+from viewrank.custody.stored import read_comparison, registered_spec
 from viewrank.errors import InputError
 from viewrank.io.files import read_json
 from viewrank.report.standing import REGISTRATION, Standing
-from viewrank.spec import Spec, load_spec
+from viewrank.spec import Spec
 from viewrank.spec.protocol import Protocol
 from viewrank.study.cohort import NEGATIVE, POSITIVE, UNKNOWN
 from viewrank.study.reviews import rows_by_tile
-from viewrank.study.summaries import AblationSummary, ComparisonSummary, ReviewLoad, Tile
+from viewrank.study.summaries import AblationSummary, ReviewLoad, Tile
 
 T = TypeVar("T")
 LABELS = {POSITIVE: "positive", NEGATIVE: "negative", UNKNOWN: "unknown"}
@@ -57,7 +58,8 @@ class Columns:
 class Results:
     def __init__(self, folder: Path, spec: Spec) -> None:
         self.folder, self.spec, both = folder, spec, (folder / "ablation").exists()
-        self.comparison = _read(folder, "comparison/summary.json", ComparisonSummary)
+        with reading("comparison/summary.json"):
+            self.comparison = read_comparison(folder)
         self.ablation = _read(folder, "ablation/summary.json", AblationSummary) if both else None
         self.sources = Columns(folder, f"{'ablation' if both else 'comparison'}/sources.parquet")
         self.positions = Columns(folder, "comparison/positions.parquet")
@@ -86,7 +88,7 @@ class Results:
 def load_results(standing: Standing) -> Results:
     folder = standing.folder
     with reading("the registered spec"):
-        spec = load_spec(standing.user_spec)
+        spec = registered_spec(folder)
     results = Results(folder, spec)
     for record in (_read(folder, REGISTRATION, Registration), results.comparison.study):
         if (record.protocol_sha256, record.frozen) != (spec.protocol_sha256, spec.frozen):

@@ -7,6 +7,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
+from viewrank.custody.stored import budgets_in_force
 from viewrank.errors import BudgetError, InputError
 from viewrank.io.files import files_in, json_bytes, sha256_of, write_bytes
 from viewrank.progress import log
@@ -98,7 +99,9 @@ def write_bundle(path: Path, standing: Standing, report: Files) -> None:
     files |= {f"reports/{standing.id}/{name}": content for name, content in report.items()}
     files["other_attempts.json"] = json_bytes(other_attempts(standing))
     files["README.txt"] = render("bundle_readme.txt", standing=standing)
-    archive, limit = _zipped(with_checksums(files)), standing.registration.budgets.combined_output_mib
+    budgets = budgets_in_force(standing.record, standing.registration)
+    assert budgets
+    archive, limit = _zipped(with_checksums(files)), budgets.combined_output_mib
     if len(archive) > limit * MIB:
         raise BudgetError(
             f"the bundle would take {len(archive) / MIB:.1f} MiB, and the run's `budgets.combined_output_mib` is "

@@ -16,6 +16,7 @@ Seed = Annotated[int, Meta(ge=0)]
 Ridge = Annotated[float, Meta(gt=0, le=1e300)]
 StudyName = Literal["comparison", "ablation"]
 Role = Literal["candidate", "baseline", "diagnostic", "contrast", "more_capacity", "less_capacity"]
+_MOST_FOLDS = 100
 
 
 @cache
@@ -83,20 +84,43 @@ class CatalogueRules(Section, frozen=True):
 
 
 class SplitRule(Section, frozen=True):
-    tile_width_deg: Annotated[float, Meta(ge=0.1, le=180)]
-    folds: Annotated[int, Meta(ge=2)]
-    buffer_deg: Annotated[float, Meta(ge=0, le=180)]
-    rule: Literal["strips"] = "strips"
+    """`strips` is the frozen study's rule (C1 to C3), and `sky` a user's (U4 to U7)."""
+
+    tile_width_deg: Annotated[float, Meta(ge=0.1, le=180)] | None = None
+    folds: Annotated[int, Meta(ge=2)] = 5
+    buffer_deg: Annotated[float, Meta(ge=0, le=180)] | None = None
+    healpix_order: Annotated[int, Meta(ge=0, le=24)] | None = None
+    rule: Literal["strips", "sky"] = "strips"
 
     def __post_init__(self) -> None:
-        if 360 % exact(self.tile_width_deg):
+        if self.healpix_order is not None and (self.tile_width_deg or self.rule != "sky"):
+            raise ValueError("healpix_order needs [table], and does not go with tile_width_deg")
+        if self.rule == "sky" and self.folds > _MOST_FOLDS:
+            raise ValueError(f"folds = {self.folds} is over the limit of {_MOST_FOLDS}")
+        if self.tile_width_deg and 360 % self.width:
             raise ValueError(f"tile_width_deg = {self.tile_width_deg:g} must divide 360")
-        if self.folds > self.tiles:
+        if self.tile_width_deg and self.folds > self.tiles:
             raise ValueError(f"{self.folds} folds need as many tiles, but there are {self.tiles}; use narrower tiles")
 
     @property
+    def width(self) -> Fraction:
+        assert self.tile_width_deg
+        return exact(self.tile_width_deg)
+
+    @property
     def tiles(self) -> int:
-        return 360 // exact(self.tile_width_deg)
+        """How many there could be."""
+        return 360 // self.width if self.tile_width_deg else 12 * 4**24
+
+
+class BlockRule(Section, frozen=True):
+    min_cells: int
+    largest_cell_one_in: int
+    max_order: int
+    buffers_per_side: int
+    max_buffer_deg: float
+    nudge_longitude_deg: float
+    nudge_latitude_deg: float
 
 
 class ScalingRule(Section, frozen=True):
@@ -109,6 +133,7 @@ class EmbeddingRule(Section, frozen=True):
     iterations: int
     encoder_ridge: float
     noise_ratio: float
+    tie_ratio: float | None = None
 
 
 class KernelRule(Section, frozen=True):
@@ -123,9 +148,32 @@ class LogisticRule(Section, frozen=True):
     certificate: float
 
 
+class LandmarkRule(Section, frozen=True):
+    past: int
+    count: int
+    jitter: float
+
+
+class TreeRule(Section, frozen=True):
+    rounds: int
+    depth: int
+    rate: float
+    penalty: float
+    min_leaf_rows: int
+    min_leaf_curvature: float
+    bins: int
+
+
+class CautionRule(Section, frozen=True):
+    chance_auc: float
+    chance_deviations: float
+    leak_auc: float
+
+
 class ReviewRule(Section, frozen=True):
     fraction: Annotated[float, Meta(gt=0, le=1)]
     within: Literal["tile", "fold"] = "tile"
+    ties: Literal["id", "hash"] = "id"
 
 
 class Gates(Section, frozen=True):
@@ -141,7 +189,7 @@ class Gates(Section, frozen=True):
 class BootstrapRule(Section, frozen=True):
     draws: Annotated[int, Meta(ge=1, le=100_000)]
     level: float
-    interval: Literal["percentile"] = "percentile"
+    interval: Literal["percentile", "sign_flip"] = "percentile"
 
 
 class Seeds(Section, frozen=True):
@@ -150,7 +198,7 @@ class Seeds(Section, frozen=True):
 
 
 class Method(Section, frozen=True):
-    """A row of data, never a branch. `latent`, `values` and `masks` name views, `all` or `bypass`."""
+    """A row of data, never a branch. `latent`, `values`, `masks` and `presence` name views, `all` or `bypass`."""
 
     name: Name
     role: Role = "contrast"
@@ -158,7 +206,8 @@ class Method(Section, frozen=True):
     values: tuple[str, ...] = ()
     masks: tuple[str, ...] = ()
     rank: Rank | None = None
-    ranker: Literal["kernel", "logistic"] = "kernel"
+    presence: tuple[str, ...] = ()
+    ranker: Literal["kernel", "logistic", "trees", "given"] = "kernel"
     ridge: Ridge | None = None
     curves: bool = False
 
@@ -197,7 +246,9 @@ class PublishedPopulation(Section, frozen=True):
 
 
 class Protocol(Section, frozen=True):
-    format: Literal[1]
+    """Any study. The frozen one is the preset in `protocol.toml`, and keeps the defaults of the rules named here."""
+
+    format: Literal[1, 2]
     name: Text
     question: Text
     label_role: str
@@ -223,6 +274,10 @@ class Protocol(Section, frozen=True):
     diagnosis: DiagnosisRule
     caveats: tuple[Caveat, ...]
     published_population: PublishedPopulation
+    blocks: BlockRule
+    trees: TreeRule
+    cautions: CautionRule
+    landmarks: LandmarkRule | None = None
     table: TableStudy | None = None
     join: dict[Name, Join] = field(default_factory=dict)
     candidate_spec: Contender | None = field(default=None, name="candidate")
@@ -253,11 +308,12 @@ class Protocol(Section, frozen=True):
 
     def columns(self, selectors: Sequence[str]) -> list[int]:
         """The indices of the features that view names, `all` and `bypass` stand for."""
-        owned = ((view.name, feature.name) for view in self.views for feature in view.features)
+        bypass = self.bypass if "bypass" in selectors else ()
+        listed = ((view, feature.name) for view in self.views for feature in view.features)
         return [
             index
-            for index, (view, feature) in enumerate(owned)
-            if "all" in selectors or view in selectors or ("bypass" in selectors and feature in self.bypass)
+            for index, (view, feature) in enumerate(listed)
+            if view.name in selectors or ("all" in selectors and not view.owner) or feature in bypass
         ]
 
     def rank_of(self, method: Method) -> int:

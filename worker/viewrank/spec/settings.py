@@ -9,7 +9,8 @@ from viewrank.records import Section
 
 MIB = 2**20
 GIB = 2**30
-Amount = Annotated[float, Meta(gt=0, le=1e12)]
+UNLIMITED = 1e12
+Amount = Annotated[float, Meta(gt=0, le=UNLIMITED)]
 
 
 class Columns(Conventions, frozen=True):
@@ -50,6 +51,9 @@ class Tolerances(Section, frozen=True):
     linear_score: float
     replay: float
     statistic: float
+    landmark_score: float | None = None
+    leaf: float | None = None
+    split_gain: float | None = None
 
 
 class RandomStream(Section, frozen=True):

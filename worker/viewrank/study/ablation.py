@@ -2,25 +2,27 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
 from viewrank.arrays import Arrays, Codes, Floats
 from viewrank.errors import ControlError
-from viewrank.progress import progress
-from viewrank.records import FORMAT_VERSION
-from viewrank.spec.protocol import Protocol
+from viewrank.spec.protocol import Method, Protocol
 from viewrank.study.cohort import UNKNOWN, Cohort
+from viewrank.study.design import Design
 from viewrank.study.diagnosis import diagnose
-from viewrank.study.folds import Fold
+from viewrank.study.folds import Fold, sharing_designs
 from viewrank.study.intervals import Resampling, as_floats, resampling_of
+from viewrank.study.jobs import run_tasks
 from viewrank.study.metrics import Fit, macro_record, measure
 from viewrank.study.refits import (
+    ShuffleScores,
     Subset,
     SubsetScores,
     nested_subsets,
-    permuted_scores,
     refit_on,
+    refit_on_shuffles,
     shuffle_within_tiles,
     tile_diversity,
 )
@@ -47,12 +49,20 @@ class SavedComparison:
 
 
 @dataclass(frozen=True)
+class Ablated:
+    """One method in one fold."""
+
+    model: Arrays
+    train_scores: Floats
+    held_out_scores: Floats
+    curve: list[SubsetScores | None]
+    shuffles: ShuffleScores | None
+
+
+@dataclass(frozen=True)
 class AblatedFold:
-    models: dict[str, Arrays]  # of the ablation's own methods
-    train_scores: dict[str, Floats]
-    curves: dict[str, list[SubsetScores | None]]
     shuffled_labels: Codes
-    shuffled_scores: dict[str, Floats]
+    methods: dict[str, Ablated]
 
 
 @dataclass(frozen=True)
@@ -63,16 +73,14 @@ class Ablation:
     summary: AblationSummary
 
 
-def ablate(saved: SavedComparison, protocol: Protocol, tolerance: float) -> Ablation:
+def ablate(saved: SavedComparison, protocol: Protocol, tolerance: float, jobs: int = 1) -> Ablation:
     cohort, names = saved.cohort, [method.name for method in protocol.methods]
     tile = cohort.population.splits.tile
     subsets = [nested_subsets(cohort, index, protocol) for index in range(protocol.splits.folds)]
-    scores, folds = np.full((len(names), len(tile)), np.nan), {}
-    for index, models in saved.models.items():
-        progress(f"ablation: fold {index + 1} of {protocol.splits.folds}")
-        folds[index] = _ablate_fold(
-            Fold(cohort, index, protocol, protocol.methods, models), cohort, subsets[index], scores
-        )
+    folds = _ablate_folds(saved, protocol, subsets, jobs)
+    scores = np.full((len(names), len(tile)), np.nan)
+    for index, fold in folds.items():
+        scores[:, cohort.held_out(index)] = [fold.methods[name].held_out_scores for name in names]
     replay = list(_replay(names, scores, saved.scores, tolerance))
 
     reviews = Reviews.of(names, scores, cohort.labels, cohort.population, protocol.review)
@@ -82,7 +90,7 @@ def ablate(saved: SavedComparison, protocol: Protocol, tolerance: float) -> Abla
     fits = {name: readout.fits(name, own) for name, own in zip(names, scores, strict=True)}
     curves = {method.name: readout.curves(method.name) for method in protocol.methods if method.curves}
     summary = AblationSummary(
-        format_version=FORMAT_VERSION,
+        format_version=protocol.format,
         study=saved.study,
         counts=reviews.census(),
         review_fractions=reviews.fractions(),
@@ -102,23 +110,38 @@ def ablate(saved: SavedComparison, protocol: Protocol, tolerance: float) -> Abla
     return Ablation(folds, reviews, resampling, summary)
 
 
-def _ablate_fold(fold: Fold, cohort: Cohort, subsets: list[Subset], scores: Floats) -> AblatedFold:
-    """Also fills in the held-out rows of `scores`."""
-    protocol, tile = fold.protocol, cohort.population.splits.tile[fold.references]
-    seed = protocol.seeds.ablation + fold.index
-    shuffled = shuffle_within_tiles(fold.labels, tile, protocol.ablation.permutations, seed)
-    result = AblatedFold({method.name: {} for method in protocol.ablation.methods}, {}, {}, shuffled, {})
-    for design, sharing in fold.by_design():
-        for method in sharing:
-            name, ranker = method.name, fold.ranker(method, design)
-            if name in result.models:
-                result.models[name] = design.save(method, ranker)
-            train, held_out = np.split(design.scored(ranker.score), [len(fold.references)])
-            result.train_scores[name], scores[protocol.methods.index(method), fold.held_out] = train.copy(), held_out
-            if method.curves:
-                result.curves[name] = [refit_on(subset, fold, method, design, ranker) for subset in subsets]
-                result.shuffled_scores[name] = permuted_scores(result.shuffled_labels, fold, method, design)
-    return result
+def _ablate_folds(
+    saved: SavedComparison, protocol: Protocol, subsets: list[list[Subset]], jobs: int
+) -> dict[int, AblatedFold]:
+    cohort, folds = saved.cohort, {}
+    for index in saved.models:
+        rows, seed = cohort.references(index), protocol.seeds.ablation + index
+        tile = cohort.population.splits.tile[rows]
+        folds[index] = AblatedFold(
+            shuffle_within_tiles(cohort.labels[rows], tile, protocol.ablation.permutations, seed), {}
+        )
+
+    def work(fold: Fold, sharing: list[Method]) -> tuple[int, dict[str, Ablated]]:
+        design, shuffled = fold.design(sharing[0]), folds[fold.index].shuffled_labels
+        return fold.index, {
+            own.name: _ablate_method(own, fold, design, subsets[fold.index], shuffled) for own in sharing
+        }
+
+    each = (
+        Fold(cohort, index, protocol, protocol.methods, models).tasks(work) for index, models in saved.models.items()
+    )
+    total = len(folds) * len(sharing_designs(protocol.methods, protocol))
+    for index, methods in run_tasks("ablation", chain.from_iterable(each), total, jobs):
+        folds[index].methods.update(methods)
+    return folds
+
+
+def _ablate_method(method: Method, fold: Fold, design: Design, subsets: list[Subset], shuffled: Codes) -> Ablated:
+    ranker = fold.ranker(method, design)
+    train, held_out = np.split(design.scored(ranker.score), [len(fold.references)])
+    curve = [refit_on(subset, fold, method, design, ranker) for subset in subsets if method.curves]
+    shuffles = refit_on_shuffles(shuffled, fold, method, design) if method.curves else None
+    return Ablated(design.save(method, ranker), train, held_out, curve, shuffles)
 
 
 def _replay(names: list[str], scores: Floats, saved: Floats, tolerance: float) -> Iterator[Replay]:
@@ -161,7 +184,7 @@ class _Readout:
         fits = []
         for index in self._indices:
             fold = self._folds.get(index)
-            train, test = (fold.train_scores[name], scores[self._test_rows[index]]) if fold else (None, None)
+            train, test = (fold.methods[name].train_scores, scores[self._test_rows[index]]) if fold else (None, None)
             fits.append(Fit(measure(self._train[index], train), measure(self._test[index], test)))
         return fits
 
@@ -169,7 +192,7 @@ class _Readout:
         return [[self._point(name, index, i) for i in range(len(self._subsets[index]))] for index in self._indices]
 
     def _point(self, name: str, index: int, place: int) -> Fit:
-        point = self._folds[index].curves[name][place] if index in self._folds else None
+        point = self._folds[index].methods[name].curve[place] if index in self._folds else None
         train, test = (point.train_scores, point.test_scores) if point else (None, None)
         labels = self._train[index][self._subsets[index][place].kept]
         return Fit(measure(labels, train), measure(self._test[index], test))
@@ -187,5 +210,6 @@ class _Readout:
         for index, fold in self._folds.items():
             for draw in range(len(fold.shuffled_labels)):
                 for name in names:
-                    test = measure(self._test[index], fold.shuffled_scores[name][draw])
+                    shuffles = fold.methods[name].shuffles
+                    test = measure(self._test[index], shuffles.test_scores[draw] if shuffles else None)
                     yield Permutation(name, index, draw, test.record())

@@ -1,12 +1,26 @@
 """The two types that every source of data supplies, and all that the studies see of it."""
 
+import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from viewrank.arrays import Codes, Flags, Floats, Ints
+from viewrank.study.summaries import Blocks
 
 POSITIVE, NEGATIVE, UNKNOWN = 1, 0, -1
+
+
+def hash_order(ids: Sequence[str]) -> Ints:
+    """An order that is fixed, yet knows nothing of the labels, as IDs often do (U8).
+
+    >>> hash_order(["a", "b", "c"]).tolist()
+    [2, 1, 0]
+    """
+    digests = np.fromiter((hashlib.sha256(name.encode()).digest() for name in ids), "S32", len(ids))
+    return np.argsort(digests, kind="stable")
 
 
 @dataclass(frozen=True)
@@ -15,11 +29,12 @@ class Splits:
     fold: Ints
     group: Ints  # the index of the group's first row
     train: Flags  # folds x rows
+    blocks: Blocks | None = None  # how a user's study was laid out
 
 
 @dataclass(frozen=True)
 class Population:
-    """What may be known before the readout. Rows are in order of ID, which is how ties are broken."""
+    """What may be known before the readout. Rows are in order of ID."""
 
     ids: list[str]
     coordinates: dict[str, Floats]  # glon, and any of glat, ra and dec
@@ -28,6 +43,11 @@ class Population:
 
     def __len__(self) -> int:
         return len(self.ids)
+
+    @cached_property
+    def hash_rank(self) -> Ints:
+        """Each row's place in hash order."""
+        return np.argsort(hash_order(self.ids))
 
     def group_names(self) -> list[str]:
         return [self.ids[first] for first in self.splits.group.tolist()]

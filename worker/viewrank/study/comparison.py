@@ -1,21 +1,34 @@
 """The comparison: does the embedding recover more positives than both baselines at the same review cost?"""
 
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
+from msgspec.structs import asdict
 
 from viewrank.arrays import Arrays, Floats, count
-from viewrank.progress import progress
-from viewrank.records import FORMAT_VERSION
-from viewrank.spec.protocol import Protocol
+from viewrank.spec.loading import loosened_settings
+from viewrank.spec.protocol import Method, Protocol
+from viewrank.study.cautions import held_out_auc, likely_leaks, loosened_splits, near_chance
 from viewrank.study.cohort import NEGATIVE, POSITIVE, UNKNOWN, Cohort
-from viewrank.study.folds import Fold, has_enough_labels
+from viewrank.study.folds import Fold, has_enough_labels, sharing_designs
 from viewrank.study.intervals import Resampling, as_floats, resampling_of
+from viewrank.study.jobs import run_tasks
 from viewrank.study.methods.base import SolverFailed
 from viewrank.study.reviews import Reviews, as_float, rows_by_tile
 from viewrank.study.strata import covariates, strata
-from viewrank.study.summaries import ComparisonSummary, FoldCounts, InvalidReason, Study, Tile, caveats_of
-from viewrank.study.verdict import Support, judge
+from viewrank.study.summaries import (
+    ComparisonSummary,
+    FoldCounts,
+    InvalidReason,
+    OwnComparisonSummary,
+    RankerNote,
+    Reason,
+    Study,
+    Tile,
+    caveats_of,
+)
+from viewrank.study.verdict import Support, judge, leads
 
 
 @dataclass(frozen=True)
@@ -36,16 +49,26 @@ class Comparison:
     summary: ComparisonSummary
 
 
-def compare(cohort: Cohort, protocol: Protocol, study: Study) -> Comparison:
-    fitted = fit_folds(cohort, protocol)
+@dataclass(frozen=True)
+class _Fitted:
+    """What the methods that share one design give in one fold."""
+
+    fold: int
+    models: Arrays
+    scores: dict[str, Floats] | None  # of the held-out rows; None if a solver failed
+    coordinates: dict[str, Floats]
+
+
+def compare(cohort: Cohort, protocol: Protocol, study: Study, jobs: int = 1) -> Comparison:
+    fitted = fit_folds(cohort, protocol, jobs)
     names = [method.name for method in protocol.comparison.methods]
     reviews = Reviews.of(names, fitted.scores, cohort.labels, cohort.population, protocol.review)
     tally = reviews.tally
     resampling = resampling_of(tally.tiles, protocol.seeds.comparison, protocol.bootstrap)
     folds = [_fold_counts(cohort, reviews, fold, fitted.invalid.get(fold)) for fold in range(protocol.splits.folds)]
-    judgement = judge(tally, _support(reviews, folds), resampling, protocol)
+    judgement = judge(tally, _support(cohort, reviews, folds, protocol), resampling, protocol)
     summary = ComparisonSummary(
-        format_version=FORMAT_VERSION,
+        format_version=protocol.format,
         study=study,
         verdict=judgement.verdict,
         endpoint=as_float(judgement.endpoint),
@@ -64,10 +87,12 @@ def compare(cohort: Cohort, protocol: Protocol, study: Study) -> Comparison:
         covariates=list(covariates(cohort, protocol)),
         caveats=caveats_of("comparison", protocol),
     )
+    if cohort.population.splits.blocks:
+        summary = _with_reasons(summary, judgement.reason, cohort, reviews, resampling, protocol)
     return Comparison(fitted, reviews, resampling, summary)
 
 
-def fit_folds(cohort: Cohort, protocol: Protocol) -> OutOfFold:
+def fit_folds(cohort: Cohort, protocol: Protocol, jobs: int = 1) -> OutOfFold:
     methods, size = protocol.comparison.methods, len(cohort.population)
     fitted = OutOfFold(
         scores=np.full((len(methods), size), np.nan),
@@ -75,31 +100,72 @@ def fit_folds(cohort: Cohort, protocol: Protocol) -> OutOfFold:
         models={},
         invalid={},
     )
-    for index in range(protocol.splits.folds):
-        progress(f"comparison: fold {index + 1} of {protocol.splits.folds}")
-        if not has_enough_labels(cohort.labels[cohort.references(index)], protocol.gates):
-            fitted.invalid[index] = "too_few_labels"
-            continue
-        try:
-            _fit_fold(Fold(cohort, index, protocol, methods), fitted)
-        except SolverFailed:
-            fitted.invalid[index] = "solver_failed"
+    folds, groups = range(protocol.splits.folds), sharing_designs(methods, protocol)
+    valid = [index for index in folds if has_enough_labels(cohort.labels[cohort.references(index)], protocol.gates)]
+    fitted.invalid.update({index: "too_few_labels" for index in folds if index not in valid})
+    tasks = chain.from_iterable(Fold(cohort, index, protocol, methods).tasks(_fit) for index in valid)
+    results = list(run_tasks("comparison", tasks, len(valid) * len(groups), jobs))
+    fitted.invalid.update({result.fold: "solver_failed" for result in results if result.scores is None})
+    for result in (result for result in results if result.fold not in fitted.invalid):
+        held_out = cohort.held_out(result.fold)
+        fitted.models.setdefault(result.fold, {}).update(result.models)
+        for name, scores in (result.scores or {}).items():
+            fitted.scores[[method.name for method in methods].index(name), held_out] = scores
+        for name, coordinates in result.coordinates.items():
+            fitted.coordinates[name][held_out] = coordinates
     return fitted
 
 
-def _fit_fold(fold: Fold, fitted: OutOfFold) -> None:
-    """Records nothing until every method is fitted, so that a failed fold leaves no scores."""
-    held_out, saved, scores = slice(len(fold.references), None), fold.save(), {}
-    for design, sharing in fold.by_design():
-        for method in sharing:
+def _fit(fold: Fold, sharing: list[Method]) -> _Fitted:
+    design, models, scores = fold.design(sharing[0]), fold.save(), {}
+    for method in sharing:
+        try:
             ranker = fold.ranker(method, design)
-            saved |= design.save(method, ranker)
-            scores[method.name] = design.scored(ranker.score, held_out)
-    fitted.models[fold.index] = saved
-    for row, method in enumerate(fold.methods):
-        fitted.scores[row, fold.held_out] = scores[method.name]
-        if method.latent:
-            fitted.coordinates[method.name][fold.held_out] = fold.coordinates(method)[held_out]
+        except SolverFailed:
+            return _Fitted(fold.index, {}, None, {})
+        models |= design.save(method, ranker)
+        scores[method.name] = design.scored(ranker.score, design.held_out)
+    latent = {method.name: fold.coordinates(method)[design.held_out].copy() for method in sharing if method.latent}
+    return _Fitted(fold.index, models, scores, latent)
+
+
+def _with_reasons(
+    summary: ComparisonSummary,
+    reason: Reason | None,
+    cohort: Cohort,
+    reviews: Reviews,
+    resampling: Resampling,
+    protocol: Protocol,
+) -> OwnComparisonSummary:
+    """A user's verdict comes with why it was reached, and with what could make it mislead (U17)."""
+    methods, blocks, own = protocol.comparison.methods, cohort.population.splits.blocks, protocol.own_data
+    assert blocks
+    aucs = {method.name: held_out_auc(reviews, method) for method in methods}
+    found = {load.name: load.recovered for load in summary.methods if load.name in protocol.named("baseline")}
+    best = max(found, key=found.__getitem__)
+    trained_on = {name: given.trained_on for name, given in own.contenders.items()} if own else {}
+    return OwnComparisonSummary(
+        **asdict(summary),
+        reason=reason,
+        best_baseline=best,
+        leads=list(leads(reviews.tally, resampling, protocol)),
+        rankers=[
+            RankerNote(
+                m.name,
+                m.role,
+                m.ranker,
+                len(protocol.columns(m.latent + m.values)),
+                trained_on.get(m.name),
+                as_float(aucs[m.name]),
+            )
+            for m in methods
+        ],
+        baselines_given={view.name: len(view.features) for view in protocol.views if not view.owner},
+        near_chance=near_chance(reviews, found[best], [aucs[name] for name in found], protocol),
+        likely_leaks=list(likely_leaks(cohort, protocol)),
+        loosened=[*loosened_settings(protocol), *loosened_splits(blocks, protocol.splits)],
+        blocks=blocks,
+    )
 
 
 def _fold_counts(cohort: Cohort, reviews: Reviews, fold: int, invalid: InvalidReason | None) -> FoldCounts:
@@ -115,7 +181,7 @@ def _fold_counts(cohort: Cohort, reviews: Reviews, fold: int, invalid: InvalidRe
     )
 
 
-def _support(reviews: Reviews, folds: list[FoldCounts]) -> Support:
+def _support(cohort: Cohort, reviews: Reviews, folds: list[FoldCounts], protocol: Protocol) -> Support:
     labelled = reviews.labels != UNKNOWN
     return Support(
         positives=count(reviews.labels == POSITIVE),
@@ -123,4 +189,6 @@ def _support(reviews: Reviews, folds: list[FoldCounts]) -> Support:
         labelled_tiles=len(np.unique(reviews.tile[labelled])),
         unscored_labelled=count(labelled & ~reviews.scored),
         invalid_populated_folds=sum(1 for fold in folds if fold.invalid and fold.held_out.requested),
+        positive_tiles=len(np.unique(reviews.tile[reviews.labels == POSITIVE])),
+        observed_features=sum(not np.isnan(cohort.features[labelled, at]).all() for at in protocol.columns(["all"])),
     )

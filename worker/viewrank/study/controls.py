@@ -8,17 +8,21 @@ from msgspec.structs import replace
 
 from viewrank.arrays import Codes, Floats
 from viewrank.spec import Spec
-from viewrank.spec.protocol import Method, ReviewRule, SplitRule
+from viewrank.spec.protocol import LandmarkRule, Method, ReviewRule, SplitRule
 from viewrank.spec.table_study import Feature, View
 from viewrank.study.cohort import NEGATIVE, POSITIVE, UNKNOWN, Cohort, Population
 from viewrank.study.folds import Fold
+from viewrank.study.intervals import SignFlips, as_floats
 from viewrank.study.methods.base import class_weights
 from viewrank.study.methods.kernel import Kernel
+from viewrank.study.methods.landmarks import Landmarks
 from viewrank.study.methods.logistic import Logistic
+from viewrank.study.methods.trees import Trees
 from viewrank.study.metrics import measure
 from viewrank.study.representation import complete, complete_plainly, fit_scaling, standardise
 from viewrank.study.reviews import Reviews, review_budget
-from viewrank.study.splits import make_splits
+from viewrank.study.sphere import healpix_cells, unit_vectors
+from viewrank.study.splits import beyond_buffer, make_splits
 
 _THREE_FOLDS = SplitRule(tile_width_deg=10, folds=3, buffer_deg=1)
 _ONE_IN_TWENTY = ReviewRule(0.05)
@@ -34,19 +38,15 @@ def _close(found: Floats | float, expected: Floats | float | list[float], tolera
     return bool(np.abs(np.asarray(found) - expected).max() <= tolerance)
 
 
-def _population(longitude: Floats) -> Population:
-    sky, ids = {"glon": longitude}, [f"{row:03}" for row in range(len(longitude))]
-    return Population(ids, sky, make_splits(sky, [], _THREE_FOLDS), np.ones(len(ids), bool))
-
-
 class _Cases:
-    """One method for each control that `artifacts.v1.toml` names."""
+    """One method for each control that the spec names."""
 
     def __init__(self, spec: Spec) -> None:
         self._stream = spec.artifacts.random_stream
         self._method = Method("control", latent=("all",), masks=("all",), rank=2)
         view = View("synthetic", tuple(Feature(name, "none", (name,)) for name in "abcd"))
         self._protocol = replace(spec.protocol, views=(view,), bypass=())
+        self._in_strips = replace(self._protocol, splits=_THREE_FOLDS)
 
     def random_stream(self) -> bool:
         stream, generator = self._stream, np.random.default_rng(self._stream.seed)
@@ -56,7 +56,7 @@ class _Cases:
     def missing_values(self) -> bool:
         """Gaps take no part in the quartiles, and become zero only after scaling."""
         features, rule = np.array([[1, 2, 3, 4, 5, np.nan], [np.nan] * 6]).T, self._protocol.scaling
-        z = standardise(features, fit_scaling(features, rule), rule)
+        z = standardise(features, fit_scaling(features, np.arange(6), rule), rule)
         return _close(z[:, 0], [-1, -0.5, 0, 0.5, 1, 0]) and not z[:, 1].any()
 
     def withheld_labels(self) -> bool:
@@ -74,7 +74,7 @@ class _Cases:
         return len(set(scores[::2])) == len(set(scores[1::2])) == 1 and scores[0] != scores[1]
 
     def wrapped_buffer(self) -> bool:
-        splits = make_splits({"glon": np.array([358.9, 359.0, 0.5, 1.0, 1.1])}, [], _THREE_FOLDS)
+        splits = make_splits({"glon": np.array([358.9, 359.0, 0.5, 1.0, 1.1])}, [], self._in_strips)
         return bool(splits.train[[0, 2]].tolist() == [[1, 0, 0, 0, 0], [0, 0, 0, 0, 1]])
 
     def kernel_solver(self) -> bool:
@@ -98,9 +98,9 @@ class _Cases:
         """Points on a line give that line back through a gap, and no second direction without one."""
         direction, rule = np.array([1.0, 2.0, 2.0]) / 3, self._protocol.embedding
         values, seen, limits = np.outer(np.linspace(-1, 1, 21), direction), np.ones((21, 3), bool), np.ones(3)
-        whole = complete(values, seen, limits, 2, rule).basis
+        whole = complete([(values, seen)], limits, 2, rule).basis
         values[3, 0], seen[3, 0] = 0.0, False
-        found = [np.abs(form(values, seen, limits, 1, rule).basis[0]) for form in (complete, complete_plainly)]
+        found = [np.abs(form([(values, seen)], limits, 1, rule).basis[0]) for form in (complete, complete_plainly)]
         return not whole[1].any() and _close(np.array(found), direction)
 
     def tied_metrics(self) -> bool:
@@ -118,8 +118,51 @@ class _Cases:
         load = self._reviews(np.array([3.0, 2.0, 1.0]), np.array([UNKNOWN, POSITIVE, NEGATIVE], np.int8)).loads()[0]
         return (load.recovered, load.negative, load.all_unknown, load.all_negative) == (1, 0, 1, 0)
 
-    def _reviews(self, scores: Floats, labels: Codes) -> Reviews:
-        return Reviews.of(["control"], scores[None], labels, _population(np.zeros(len(labels))), _ONE_IN_TWENTY)
+    def healpix_cells(self) -> bool:
+        """A point near each pole and one on the equator, whose nested indices are well known."""
+        return bool(
+            healpix_cells(np.array([10.0, 10.0, 100.0]), np.array([89.0, 0.0, -89.0]), 1).tolist() == [3, 17, 36]
+        )
+
+    def polar_buffer(self) -> bool:
+        """Across the pole, rows half the circle apart in longitude are 0.9 and 1.1 degrees from the held-out one."""
+        vectors = unit_vectors(np.array([0.0, 180.0, 180.0]), np.array([89.5, 89.6, 89.4]))
+        train, least = beyond_buffer(vectors, np.array([0, 1, 1]), 1.0, 2)
+        return train[0].tolist() == [False, False, True] and _close(least or 0.0, 1.1)
+
+    def hashed_ties(self) -> bool:
+        """Of the IDs 000 to 019, 010 has the lowest SHA-256."""
+        rule = replace(_ONE_IN_TWENTY, ties="hash")
+        return bool(self._reviews(np.zeros(20), np.full(20, NEGATIVE, np.int8), rule).of_cohort[0, 10])
+
+    def sign_flips(self) -> bool:
+        """A lead in each of n blocks is chance one time in 2^n, so four blocks cannot show a gain and eight can."""
+        ones = [np.ones(size, np.int64) for size in (4, 8)]
+        found = [SignFlips(np.arange(len(own)), 0, self._protocol.bootstrap).interval([own], own) for own in ones]
+        return list(map(as_floats, found)) == [(-1, 1), (1, 1)]
+
+    def landmark_solver(self) -> bool:
+        """With every row a landmark, and no jitter, it is the exact kernel."""
+        rows, labels = np.arange(9.0)[:, None] ** [1, 2] % 5, np.array([1, 0, 0] * 3, np.int8)
+        rows, protocol = rows + np.arange(9)[:, None], replace(self._protocol, landmarks=LandmarkRule(0, 9, 0.0))
+        exactly, by_landmarks = (
+            kind(rows, protocol).fit(labels, self._method).score(rows) for kind in (Kernel, Landmarks)
+        )
+        return _close(by_landmarks, exactly, 1e-6)
+
+    def boosted_trees(self) -> bool:
+        """Twenty positives that lack the feature, beside twenty negatives, give first leaves of 0.1 x 10 / (5 + 10)."""
+        rows, protocol = np.repeat([[np.nan], [1.0]], 20, axis=0), self._protocol
+        learner = Trees(rows, replace(protocol, trees=replace(protocol.trees, rounds=1)))
+        ranker = learner.fit(np.isnan(rows[:, 0]).astype(np.int8), self._method)
+        return _close(ranker.score(rows[19:21]), [1 / 15, -1 / 15], 1e-7)
+
+    def _population(self, longitude: Floats) -> Population:
+        sky, ids = {"glon": longitude}, [f"{row:03}" for row in range(len(longitude))]
+        return Population(ids, sky, make_splits(sky, [], self._in_strips), np.ones(len(ids), bool))
+
+    def _reviews(self, scores: Floats, labels: Codes, rule: ReviewRule = _ONE_IN_TWENTY) -> Reviews:
+        return Reviews.of(["control"], scores[None], labels, self._population(np.zeros(len(labels))), rule)
 
     @cached_property
     def _cohort(self) -> Cohort:
@@ -129,7 +172,7 @@ class _Cases:
         features[generator.random(features.shape) < 0.2] = np.nan
         features[: size // 3] = features[np.arange(size // 3) % 2]
         labels = np.resize(np.array([POSITIVE, NEGATIVE, NEGATIVE, UNKNOWN], np.int8), size)
-        return Cohort(_population(longitude), features, np.isnan(features).astype(np.int8), labels)
+        return Cohort(self._population(longitude), features, np.isnan(features).astype(np.int8), labels)
 
     @cached_property
     def _fitted(self) -> tuple[Floats, Floats]:
@@ -143,4 +186,4 @@ class _Cases:
         )
         design = fold.design(self._method)
         ranker = fold.ranker(self._method, design)
-        return fold.coordinates(self._method), design.scored(ranker.score, slice(len(fold.references), None))
+        return fold.coordinates(self._method), design.scored(ranker.score, design.held_out)

@@ -1,18 +1,21 @@
-"""One fold's work: from features to each method's inputs, model and scores (C7, C11)."""
+"""One fold's work: what it learns from its training rows, and each method's design and ranker."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import partial
+from typing import TypeVar
 
 import numpy as np
 
-from viewrank.arrays import Arrays, Codes, Floats, Ints, count, distinct_rows, prefixed, under
+from viewrank.arrays import Arrays, Codes, Flags, Floats, Ints, blocks, count, under
+from viewrank.progress import log
 from viewrank.spec.protocol import Gates, Method, Protocol
 from viewrank.study.cohort import NEGATIVE, POSITIVE, UNKNOWN, Cohort
-from viewrank.study.methods import learner_for
-from viewrank.study.methods.base import Learner, Ranker
-from viewrank.study.representation import Scaling, Subspace, complete, encode, fit_scaling, standardise
+from viewrank.study.design import Design, LatentKey, Moments, Prepared, design_key, latent_key, view_weights
+from viewrank.study.methods.base import Ranker
+from viewrank.study.representation import Scaling, Subspace, complete, fit_scaling, standardise
 
-LatentKey = tuple[int, tuple[int, ...]]  # a rank, and the features that are completed
+T = TypeVar("T")
 
 
 def has_enough_labels(labels: Codes, gates: Gates) -> bool:
@@ -22,32 +25,28 @@ def has_enough_labels(labels: Codes, gates: Gates) -> bool:
     )
 
 
+def sharing_designs(methods: Sequence[Method], protocol: Protocol) -> list[list[Method]]:
+    groups: dict[object, list[Method]] = {}
+    for method in methods:
+        groups.setdefault(design_key(method, protocol), []).append(method)
+    return list(groups.values())
+
+
 @dataclass(frozen=True)
-class Design:
-    """The inputs that some methods share, for a fold's references and then its held-out rows."""
+class Model:
+    """All that one method needs to score rows that its fold has never seen."""
 
-    matrix: Floats
-    references: int
-    first_copy: Ints  # for each row, the first with the same inputs
-    learnt: Arrays  # what made the latent columns, to be saved with each model
+    method: Method
     protocol: Protocol
-    _learners: dict[str, Learner] = field(default_factory=dict)
+    scaling: Scaling
+    subspaces: dict[LatentKey, Subspace]
+    moments: Moments | None
+    ranker: Ranker
 
-    def learner(self, method: Method) -> Learner:
-        if method.ranker not in self._learners:
-            self._learners[method.ranker] = self.learner_on(slice(self.references), method)
-        return self._learners[method.ranker]
-
-    def learner_on(self, rows: Ints | slice, method: Method) -> Learner:
-        return learner_for(method, self.matrix[rows], self.protocol)
-
-    def scored(self, score: Callable[[Floats], Floats], rows: Ints | slice = slice(None)) -> Floats:
-        """Scores each distinct row once: a blocked product would give its copies different last bits."""
-        distinct, copy_of = np.unique(self.first_copy[rows], return_inverse=True)
-        return score(self.matrix[distinct])[copy_of]
-
-    def save(self, method: Method, ranker: Ranker) -> Arrays:
-        return prefixed(method.name, ranker.save() | self.learnt)
+    def score(self, features: Floats) -> Floats:
+        rows = Prepared(features, np.arange(len(features)), self.scaling, self.subspaces, self.protocol)
+        matrix, first_copy = rows.matrix(self.method, self.moments), rows.first_copy(self.method)
+        return Design(matrix, np.empty(0, np.int64), first_copy, {}, self.protocol).scored(self.ranker.score)
 
 
 class Fold:
@@ -63,92 +62,86 @@ class Fold:
         self.references, self.held_out = cohort.references(index), cohort.held_out(index)
         self.labels = cohort.labels[self.references]
         self.test_rows = len(self.references) + np.flatnonzero(cohort.labels[self.held_out] != UNKNOWN)  # in a design
-        self._weights = view_weights(protocol)
+        self._hash_rank = cohort.population.hash_rank[self.references] if protocol.landmarks else self.references
 
-        training = cohort.features[cohort.population.splits.train[index]]
-        self._scaling = Scaling(saved["median"], saved["scale"]) if saved else fit_scaling(training, protocol.scaling)
-        self._subspaces = self._learn_subspaces(training)
-        del training
+        training = np.flatnonzero(cohort.population.splits.train[index])
+        self._scaling = (
+            Scaling(saved["median"], saved["scale"])
+            if saved
+            else fit_scaling(cohort.features, training, protocol.scaling)
+        )
+        self._subspaces = self._learn_subspaces(cohort.features, training)
+        rows = np.concatenate([self.references, self.held_out])
+        self._rows = Prepared(cohort.features, rows, self._scaling, self._subspaces, protocol)
 
-        scored = cohort.features[np.concatenate([self.references, self.held_out])]
-        self._seen = ~np.isnan(scored)
-        self._z = standardise(scored, self._scaling, protocol.scaling)
-        self._coordinates = {key: self._encode(key, subspace) for key, subspace in self._subspaces.items()}
-        self._first_copies: dict[tuple[frozenset[int], frozenset[int]], Ints] = {}
-
-    def by_design(self) -> Iterator[tuple[Design, list[Method]]]:
-        """Each design, with the methods that differ only in their ranker or ridge and so can share it."""
-        groups: dict[object, list[Method]] = {}
-        for method in self.methods:
-            key = self._latent_key(method), *map(tuple, map(self.protocol.columns, (method.values, method.masks)))
-            groups.setdefault(key, []).append(method)
-        return ((self.design(sharing[0]), sharing) for sharing in groups.values())
+    def tasks(self, work: Callable[["Fold", list[Method]], T]) -> Iterator[Callable[[], T]]:
+        """The work for each group of methods that share a design. Once the last is done, nothing holds the fold."""
+        return (partial(work, self, sharing) for sharing in sharing_designs(self.methods, self.protocol))
 
     def design(self, method: Method) -> Design:
-        latent, values, masks = map(self.protocol.columns, (method.latent, method.values, method.masks))
-        continuous, learnt = self._z[:, values], {}
-        if latent:
-            continuous = np.column_stack([self.coordinates(method), continuous])
-            mean, deviation = self._moments(method, continuous[: len(self.references)])
-            continuous = (continuous - mean) / deviation
-            learnt = vars(self._subspaces[self._latent_key(method)]) | {"mean": mean, "deviation": deviation}
-        matrix = np.ascontiguousarray(np.column_stack([continuous, self._seen[:, masks]]))
-        first_copy = self._first_copy(frozenset(latent + values), frozenset(latent + masks))
-        return Design(matrix, len(self.references), first_copy, learnt, self.protocol)
+        moments, learnt = self._moments(method), {}
+        if moments:
+            subspace = self._subspaces[latent_key(method, self.protocol)]
+            learnt = {"centre": subspace.centre, "basis": subspace.basis, "mean": moments[0], "deviation": moments[1]}
+        first_copy = self._rows.first_copy(method)
+        return Design(self._rows.matrix(method, moments), self._hash_rank, first_copy, learnt, self.protocol)
 
     def ranker(self, method: Method, design: Design) -> Ranker:
         learner, saved = design.learner(method), under(method.name, self._saved)
         return learner.load(saved) if saved else learner.fit(self.labels, method)
 
+    def model(self, method: Method) -> Model:
+        key = latent_key(method, self.protocol)
+        subspaces, ranker = (
+            {key: self._subspaces[key]} if method.latent else {},
+            self.ranker(method, self.design(method)),
+        )
+        return Model(method, self.protocol, self._scaling, subspaces, self._moments(method), ranker)
+
     def coordinates(self, method: Method) -> Floats:
-        return self._coordinates[self._latent_key(method)]
+        return self._rows.coordinates(method)
 
     def save(self) -> Arrays:
         """What all of the fold's models share."""
         return vars(self._scaling) | {"references": self.references}
 
-    def _latent_key(self, method: Method) -> LatentKey:
-        return self.protocol.rank_of(method), tuple(self.protocol.columns(method.latent))
-
-    def _learn_subspaces(self, training: Floats) -> dict[LatentKey, Subspace]:
-        """One completion for each rank and set of features. Overwrites `training`."""
-        seen, limits = ~np.isnan(training), self.protocol.scaling.clip * self._weights
-        values = standardise(training, self._scaling, self.protocol.scaling)
-        values *= self._weights
+    def _learn_subspaces(self, features: Floats, training: Ints) -> dict[LatentKey, Subspace]:
+        """One completion for each rank and set of features."""
         subspaces = {}
         for method in (method for method in self.methods if method.latent):
-            rank, columns = key = self._latent_key(method)
+            rank, columns = key = latent_key(method, self.protocol)
             if saved := under(method.name, self._saved):
                 subspaces[key] = Subspace(saved["centre"], saved["basis"])
             elif key not in subspaces:
-                used = slice(None) if len(columns) == len(limits) else list(columns)  # a slice copies nothing
-                subspaces[key] = complete(values[:, used], seen[:, used], limits[used], rank, self.protocol.embedding)
+                subspaces[key] = self._complete(features, training, list(columns), rank)
+                if subspaces[key].tied and not self.protocol.embedding.tie_ratio:
+                    log.warning(
+                        f"In fold {self.index}, directions of the completion tie at rank {rank}. The protocol does not "
+                        f"say which to keep, so another linear algebra library may give `{method.name}` other scores."
+                    )
         return subspaces
 
-    def _encode(self, key: LatentKey, subspace: Subspace) -> Floats:
-        columns = list(key[1])
-        weighted = self._z[:, columns] * self._weights[columns]
-        return encode(weighted, self._seen[:, columns], subspace, self.protocol.embedding)
+    def _complete(self, features: Floats, training: Ints, columns: list[int], rank: int) -> Subspace:
+        rule, weights = self.protocol.scaling, view_weights(self.protocol)[columns]
+        scaling = Scaling(self._scaling.median[columns], self._scaling.scale[columns])
 
-    def _moments(self, method: Method, references: Floats) -> tuple[Floats, Floats]:
+        def weighted_blocks() -> Iterator[tuple[Floats, Flags]]:
+            for rows in blocks(len(training), 4 * len(columns)):
+                values = features[training[rows]][:, columns]
+                seen = ~np.isnan(values)
+                yield standardise(values, scaling, rule) * weights, seen
+
+        return complete(weighted_blocks(), rule.clip * weights, rank, self.protocol.embedding)
+
+    def _moments(self, method: Method) -> Moments | None:
+        if not method.latent:
+            return None
         if saved := under(method.name, self._saved):
             return saved["mean"], saved["deviation"]
+        references = self._rows.continuous(method, slice(len(self.references)))
         return mean_and_deviation(references, self.protocol.scaling.min_spread)
 
-    def _first_copy(self, values: frozenset[int], masks: frozenset[int]) -> Ints:
-        if (values, masks) not in self._first_copies:
-            numbers = np.ascontiguousarray(self._z[:, sorted(values)] + 0.0)  # adding zero makes -0.0 into 0.0
-            inputs = np.column_stack([numbers.view(np.uint8), np.packbits(self._seen[:, sorted(masks)], axis=1)])
-            first, copy_of = distinct_rows(inputs)
-            self._first_copies[values, masks] = first[copy_of]
-        return self._first_copies[values, masks]
 
-
-def view_weights(protocol: Protocol) -> Floats:
-    """In the completion each view counts the same, however many features it has (C5)."""
-    return np.concatenate([[len(view.features) ** -0.5] * len(view.features) for view in protocol.views])
-
-
-def mean_and_deviation(references: Floats, min_spread: float) -> tuple[Floats, Floats]:
+def mean_and_deviation(references: Floats, min_spread: float) -> Moments:
     deviation = references.std(axis=0)
     return references.mean(axis=0), np.where(deviation < min_spread, 1.0, deviation)

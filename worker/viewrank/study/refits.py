@@ -11,7 +11,8 @@ import numpy as np
 from viewrank.arrays import Arrays, Codes, Floats, Ints, count
 from viewrank.spec.protocol import Method, Protocol, exact
 from viewrank.study.cohort import NEGATIVE, POSITIVE, Cohort
-from viewrank.study.folds import Design, Fold, has_enough_labels
+from viewrank.study.design import Design
+from viewrank.study.folds import Fold, has_enough_labels
 from viewrank.study.methods.base import Ranker
 from viewrank.study.reviews import rows_by_tile
 from viewrank.study.summaries import TileDiversity
@@ -30,6 +31,12 @@ class SubsetScores:
     model: Arrays
     train_scores: Floats
     test_scores: Floats
+
+
+@dataclass(frozen=True)
+class ShuffleScores:
+    models: list[Arrays]
+    test_scores: Floats  # draws x labelled held-out rows
 
 
 def nested_subsets(cohort: Cohort, fold: int, protocol: Protocol) -> list[Subset]:
@@ -64,11 +71,11 @@ def shuffle_within_tiles(labels: Codes, tile: Ints, draws: int, seed: int) -> Co
     return shuffled
 
 
-def permuted_scores(shuffled: Codes, fold: Fold, method: Method, design: Design) -> Floats:
-    """Draws x labelled held-out rows."""
+def refit_on_shuffles(shuffled: Codes, fold: Fold, method: Method, design: Design) -> ShuffleScores:
     learner = design.learner(method)
     rankers = learner.fit_shuffles(shuffled, method)
-    return np.ascontiguousarray(design.scored(partial(learner.score_each, rankers), fold.test_rows).T)
+    scores = design.scored(partial(learner.score_each, rankers), fold.test_rows)
+    return ShuffleScores([ranker.save() for ranker in rankers], np.ascontiguousarray(scores.T))
 
 
 def tile_diversity(fold: int, labels: Codes, tile: Ints) -> Iterator[TileDiversity]:

@@ -3,13 +3,16 @@
 The completion is the "hard impute" of Mazumder, Hastie and Tibshirani (2010), with centring and clipped guesses.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from viewrank.arrays import Flags, Floats, blocks, count, distinct_rows
+from viewrank.arrays import Flags, Floats, Ints, blocks, count, distinct_rows
 from viewrank.spec.protocol import EmbeddingRule, ScalingRule
+
+_COLUMNS_AT_ONCE = 8
+_TIE_RATIO_FOR_NOTICE = 1e-6  # V12
 
 
 @dataclass(frozen=True)
@@ -18,8 +21,12 @@ class Scaling:
     scale: Floats
 
 
-def fit_scaling(training: Floats, rule: ScalingRule) -> Scaling:
-    low, median, high = np.array([quartiles(column) for column in training.T]).T
+def fit_scaling(features: Floats, training: Ints, rule: ScalingRule) -> Scaling:
+    """A few columns at a time, so that the training rows are never copied whole."""
+    parts = (
+        features[training, start : start + _COLUMNS_AT_ONCE] for start in range(0, features.shape[1], _COLUMNS_AT_ONCE)
+    )
+    low, median, high = np.array([quartiles(column) for part in parts for column in part.T]).T
     return Scaling(median, np.where(high - low < rule.min_spread, 1.0, high - low))
 
 
@@ -47,27 +54,34 @@ def quartiles(column: Floats) -> Floats:
 class Subspace:
     centre: Floats
     basis: Floats  # rank x features; a row of zeros is a direction that the data do not have
+    tied: bool = False  # at some point, the last direction that was wanted was as strong as the next
 
 
-def complete_plainly(values: Floats, seen: Flags, limits: Floats, rank: int, rule: EmbeddingRule) -> Subspace:
+def complete_plainly(parts: Iterable[tuple[Floats, Flags]], limits: Floats, rank: int, rule: EmbeddingRule) -> Subspace:
     """The clause as it is written. `complete` gives the same several times as fast, and a control holds it to this."""
+    values, seen = map(np.concatenate, zip(*parts, strict=True))
     filled = values
     for _ in range(rule.iterations + 1):
         centre = filled.mean(axis=0)
         _, singular, directions = np.linalg.svd(filled - centre, full_matrices=False)
-        basis = _leading(singular**2, directions, rank, rule)
+        basis = _leading(centre, singular**2, directions, rank, rule).basis
         filled = np.where(seen, values, ((filled - centre) @ basis.T @ basis + centre).clip(-limits, limits))
     return Subspace(centre, basis)
 
 
-def complete(values: Floats, seen: Flags, limits: Floats, rank: int, rule: EmbeddingRule) -> Subspace:
-    """Alternates between the best subspace and the best guesses for the gaps, which are zero in `values`."""
-    matrix = [_Block(values[rows], seen[rows], limits) for rows in blocks(len(values), 4 * values.shape[1])]
+def complete(parts: Iterable[tuple[Floats, Flags]], limits: Floats, rank: int, rule: EmbeddingRule) -> Subspace:
+    """Alternates between the best subspace and the best guesses for the gaps.
+
+    The matrix comes in parts of a few hundred rows: their values, which are zero in the gaps, and which are seen.
+    """
+    matrix = [_Block(values, seen, limits) for values, seen in parts]
     subspace = _principal_subspace((block.moments() for block in matrix), rank, rule)
+    tied = subspace.tied
     for _ in range(rule.iterations):
         reconstruction = _reconstruction(subspace)
         subspace = _principal_subspace((block.refill(*reconstruction).moments() for block in matrix), rank, rule)
-    return subspace
+        tied |= subspace.tied
+    return Subspace(subspace.centre, subspace.basis, tied)
 
 
 def encode(values: Floats, seen: Flags, subspace: Subspace, rule: EmbeddingRule) -> Floats:
@@ -120,12 +134,18 @@ def _principal_subspace(block_moments: Iterator[Floats], rank: int, rule: Embedd
     sums = moments[-1, :-1]
     centre = sums / moments[-1, -1]
     squares, vectors = np.linalg.eigh(moments[:-1, :-1] - np.outer(sums, centre))
-    return Subspace(centre, _leading(squares[::-1], vectors.T[::-1], rank, rule))
+    return _leading(centre, squares[::-1], vectors.T[::-1], rank, rule)
 
 
-def _leading(squares: Floats, directions: Floats, rank: int, rule: EmbeddingRule) -> Floats:
-    """The first `rank` directions, with rows of zeros for those that are only rounding noise."""
-    kept = min(rank, count(squares > max(squares[0], 0.0) * rule.noise_ratio**2))
-    basis = np.zeros((rank, directions.shape[1]))
+def _leading(centre: Floats, squares: Floats, directions: Floats, rank: int, rule: EmbeddingRule) -> Subspace:
+    """The first `rank` directions, less those that are rounding noise or, by U9, cannot be told from the next."""
+    real = count(squares > max(squares[0], 0.0) * rule.noise_ratio**2)
+    distinct = wanted = min(rank, real)
+    while (
+        0 < distinct < real
+        and squares[distinct - 1] - squares[distinct] <= (rule.tie_ratio or _TIE_RATIO_FOR_NOTICE) * squares[0]
+    ):
+        distinct -= 1
+    kept, basis = distinct if rule.tie_ratio else wanted, np.zeros((rank, len(centre)))
     basis[:kept] = directions[:kept]
-    return basis
+    return Subspace(centre, basis, tied=distinct < wanted)

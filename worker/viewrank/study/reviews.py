@@ -1,4 +1,4 @@
-"""The review rule: every method takes the same number of rows from each pool of comparable scores (C12)."""
+"""The review rule: every method takes the same number of rows from each pool of comparable scores (C12, U14)."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -45,9 +45,11 @@ def pools_of(population: Population, rule: ReviewRule) -> Ints:
     return population.splits.tile if rule.within == "tile" else population.splits.fold
 
 
-def select(scores: Floats, pool: Ints, among: Flags, rule: ReviewRule) -> Flags:
+def select(scores: Floats, pool: Ints, among: Flags, rule: ReviewRule, tie_rank: Ints | None = None) -> Flags:
+    """Ties go to the row of lower `tie_rank`, or without that to the earlier row."""
     selected = np.zeros(scores.shape, bool)
     for _, rows in rows_by_tile(pool, among):
+        rows = rows if tie_rank is None else rows[np.argsort(tie_rank[rows])]
         selected[:, rows] = highest(scores[:, rows], review_budget(len(rows), rule))
     return selected
 
@@ -99,7 +101,9 @@ class Reviews:
         cls, methods: Sequence[str], scores: Floats, labels: Codes, population: Population, rule: ReviewRule
     ) -> "Reviews":
         scored, pool = np.all(np.isfinite(scores), axis=0), pools_of(population, rule)
-        of_cohort, of_all = (select(scores, pool, among, rule) for among in (scored & (labels != UNKNOWN), scored))
+        tie_rank = population.hash_rank if rule.ties == "hash" else None
+        of_cohort = select(scores, pool, scored & (labels != UNKNOWN), rule, tie_rank)
+        of_all = select(scores, pool, scored, rule, tie_rank)
         return cls(methods, scores, labels, population.splits.tile, pool, scored, of_cohort, of_all)
 
     def census(self, rows: Ints | slice = slice(None)) -> Census:

@@ -1,14 +1,17 @@
-"""What the two studies report (C19, B9). None stands for what cannot be computed."""
+"""What the two studies report (C19, B9, U17). None stands for what cannot be computed."""
 
 from typing import Literal
 
-from viewrank.records import Record, SourceKind, Version
-from viewrank.spec.protocol import Protocol, StudyName
+from viewrank.records import Format, Record, SourceKind
+from viewrank.spec.own_study import Loosened
+from viewrank.spec.protocol import Protocol, Role, StudyName
 
 Verdict = Literal["supported", "no_gain_demonstrated", "insufficient_evidence"]
 InvalidReason = Literal["too_few_labels", "solver_failed"]
 DiagnosisResult = Literal["consistent_with_overfit", "consistent_with_underfit", "mixed", "inconclusive"]
 Level = Literal["present", "missing", "low", "high"]
+Reason = Literal["behind", "out_of_reach", "too_close"]
+Frame = Literal["icrs", "galactic"]
 Interval = tuple[float, float]
 
 
@@ -118,7 +121,7 @@ def caveats_of(study: StudyName, protocol: Protocol) -> list[Caveat]:
 
 
 class ComparisonSummary(Record, frozen=True):
-    format_version: Version
+    format_version: Format
     study: Study
     verdict: Verdict
     endpoint: float | None
@@ -136,6 +139,53 @@ class ComparisonSummary(Record, frozen=True):
     strata: list[Stratum]
     covariates: list[Covariate]
     caveats: list[Caveat]
+
+
+class Lead(Record, frozen=True):
+    baseline: str
+    gain: float | None
+    interval: Interval | None
+    met: bool
+
+
+class RankerNote(Record, frozen=True):
+    name: str
+    role: Role
+    ranker: str
+    features: int
+    trained_on: str | None
+    auc: float | None
+
+
+class Leak(Record, frozen=True):
+    feature: str
+    by: Literal["value", "presence"]
+    auc: float
+
+
+class Blocks(Record, frozen=True):
+    kind: Literal["healpix", "strips"]
+    frame: Frame
+    order: int | None
+    side_deg: float
+    count: int
+    buffer_deg: float
+    least_distance_deg: float | None
+    standard_count: int | None
+    standard_buffer_deg: float | None
+
+
+class OwnComparisonSummary(ComparisonSummary, frozen=True):
+    format_version: Literal[2]
+    reason: Reason | None
+    best_baseline: str
+    leads: list[Lead]
+    rankers: list[RankerNote]
+    baselines_given: dict[str, int]
+    near_chance: bool
+    likely_leaks: list[Leak]
+    loosened: list[Loosened]
+    blocks: Blocks
 
 
 class Discrimination(Record, frozen=True):
@@ -216,7 +266,7 @@ class Diagnosis(Record, frozen=True):
 
 
 class AblationSummary(Record, frozen=True):
-    format_version: Version
+    format_version: Format
     study: Study
     counts: Census
     review_fractions: ReviewFractions

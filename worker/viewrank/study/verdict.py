@@ -1,12 +1,13 @@
-"""From the recovered counts to the endpoint, the gates and the verdict (C13 to C17)."""
+"""From the recovered counts to the endpoint, the gates and the verdict (C13 to C17, U16)."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 
 from viewrank.spec.protocol import Protocol, exact
-from viewrank.study.intervals import ExactInterval, Resampling
+from viewrank.study.intervals import ExactInterval, Resampling, as_floats
 from viewrank.study.reviews import Tally, as_float, ratio
-from viewrank.study.summaries import AdequacyCheck, Attainable, Bootstrap, Gate, Verdict
+from viewrank.study.summaries import AdequacyCheck, Attainable, Bootstrap, Gate, Lead, Reason, Verdict
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,8 @@ class Support:
     labelled_tiles: int
     unscored_labelled: int
     invalid_populated_folds: int
+    positive_tiles: int = 0
+    observed_features: int = 0
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,25 @@ class Judgement:
         if not all(check.met for check in self.adequacy):
             return "insufficient_evidence"
         return "supported" if self.gate.gain_met and self.gate.interval_met else "no_gain_demonstrated"
+
+    @property
+    def reason(self) -> Reason | None:
+        """Why no gain was demonstrated."""
+        if self.verdict != "no_gain_demonstrated":
+            return None
+        if (self.endpoint or 0) < 0:
+            return "behind"
+        return "too_close" if self.attainable.reaches_gate else "out_of_reach"
+
+
+def leads(tally: Tally, resampling: Resampling, protocol: Protocol) -> Iterator[Lead]:
+    """The candidate against each baseline by itself."""
+    for name in protocol.named("baseline"):
+        by_tile = tally.recovered[protocol.candidate] - tally.recovered[name]
+        gain = ratio(int(by_tile.sum()), int(tally.positives.sum()))
+        interval = resampling.interval([by_tile], tally.positives)
+        met = bool(gain is not None and interval and gain >= exact(protocol.gates.min_gain) and interval[0] > 0)
+        yield Lead(name, as_float(gain), as_floats(interval), met)
 
 
 def judge(tally: Tally, support: Support, resampling: Resampling, protocol: Protocol) -> Judgement:
@@ -66,9 +88,17 @@ def _adequacy(support: Support, retained_draws: int, protocol: Protocol) -> list
     at_least = [
         ("positives", support.positives, gates.min_positives),
         ("negatives", support.negatives, gates.min_negatives),
-        ("labelled_tiles", support.labelled_tiles, gates.min_tiles),
-        ("retained_draws", retained_draws, gates.min_retained_draws),
     ]
+    if protocol.bootstrap.interval == "percentile":
+        at_least += [
+            ("labelled_tiles", support.labelled_tiles, gates.min_tiles),
+            ("retained_draws", retained_draws, gates.min_retained_draws),
+        ]
+    else:
+        at_least += [
+            ("positive_tiles", support.positive_tiles, gates.min_tiles),
+            ("observed_features", support.observed_features, 1),
+        ]
     none_of = [
         ("unscored_labelled", support.unscored_labelled),
         ("invalid_populated_folds", support.invalid_populated_folds),

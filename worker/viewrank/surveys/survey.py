@@ -49,7 +49,7 @@ class Survey:
         self.population = Population(
             ids=self._clumps.names.take(self._clumps.parents).to_pylist(),
             coordinates=sky,
-            splits=make_splits(sky, links, protocol.splits),
+            splits=make_splits(sky, links, protocol),
             can_have_label=self._edges.unambiguous,
         )
 

@@ -2,10 +2,11 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from typing import ClassVar
 
 import numpy as np
 
-from viewrank.arrays import Arrays, Codes, Floats
+from viewrank.arrays import Arrays, Codes, Floats, Ints
 from viewrank.spec.protocol import Method, Protocol
 from viewrank.study.cohort import POSITIVE
 
@@ -27,8 +28,15 @@ class Ranker(ABC):
 class Learner(ABC):
     """Holds the labelled training rows' inputs, so that work which needs no label is done once for many fits."""
 
-    def __init__(self, training: Floats, protocol: Protocol) -> None:
+    takes_gaps: ClassVar[bool] = False  # then it is given `unscaled` values, with NaN for a gap
+
+    def __init__(self, training: Floats, protocol: Protocol, hash_rank: Ints | None = None) -> None:
         self.training, self.protocol = training, protocol
+        self.hash_rank = np.arange(len(training)) if hash_rank is None else hash_rank
+
+    @staticmethod
+    def unscaled(features: Floats, rows: Ints, columns: list[int]) -> Floats:
+        return features[rows[:, None], columns]
 
     @abstractmethod
     def fit(self, labels: Codes, method: Method) -> Ranker: ...

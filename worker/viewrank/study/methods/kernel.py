@@ -71,7 +71,11 @@ class Kernel(Learner):
         return self._ranker(np.array([ranker.save()["alpha"] for ranker in rankers]).T).score(queries)
 
     def _ranker(self, alpha: Floats) -> KernelRanker:
-        return KernelRanker(self.centres, self._width_and_pairs[0], alpha)
+        return KernelRanker(self.centres, self.width, alpha)
+
+    @property
+    def width(self) -> float:
+        return self._width_and_pairs[0]
 
     @cached_property
     def _width_and_pairs(self) -> tuple[float, Floats]:
@@ -88,12 +92,15 @@ class Kernel(Learner):
         return gram
 
 
-def kernel_blocks(queries: Floats, centres: Floats, width: float) -> Iterator[tuple[slice, Floats]]:
-    """k(query, centre), for a block of queries at a time."""
+def kernel_blocks(
+    queries: Floats, centres: Floats, width: float, rows_at_once: int = 0, factors: Floats | None = None
+) -> Iterator[tuple[slice, Floats]]:
+    """k(query, centre), times each query's factor if there are any, for a block of queries at a time."""
     # -|q - c|^2 / 2 = (q, -|q|^2 / 2, 1) . (c, 1, -|c|^2 / 2), so one product gives every exponent.
-    left = np.column_stack([queries, _half_norms(queries), np.ones(len(queries))])
+    offsets = _half_norms(queries) if factors is None else _half_norms(queries) + width * np.log(factors)
+    left = np.column_stack([queries, offsets, np.ones(len(queries))])
     right = np.vstack([centres.T, np.ones(len(centres)), _half_norms(centres)]) / width
-    for rows in blocks(len(queries), len(centres)):
+    for rows in blocks(len(queries), len(centres), max(rows_at_once, queries.shape[1])):
         exponents = left[rows] @ right
         yield rows, np.exp(exponents, out=exponents)
 

@@ -1,0 +1,61 @@
+"""Opens what an attempt stored, in either format. Light to import."""
+
+import re
+from pathlib import Path
+
+import msgspec
+
+from viewrank.custody.attempt import LOG
+from viewrank.custody.records import AttemptRecord, Registration
+from viewrank.io.files import read_json
+from viewrank.records import Format
+from viewrank.spec import Spec, load_spec
+from viewrank.spec.loading import USER_SPEC
+from viewrank.spec.settings import Budgets
+from viewrank.spec.table_study import Feature, View
+from viewrank.study.summaries import ComparisonSummary, OwnComparisonSummary
+
+_NOTICE = re.compile(r"^[\d\-]+ [\d:,]+ WARNING (.*)$", re.MULTILINE)
+
+
+class _Versioned(msgspec.Struct):
+    format_version: Format
+
+
+def read_registration(attempt: Path) -> Registration:
+    return read_json(attempt / "registration" / "registration.json", Registration)
+
+
+def read_comparison(attempt: Path) -> ComparisonSummary:
+    """In format 2 it is an `OwnComparisonSummary`."""
+    path = attempt / "comparison" / "summary.json"
+    return read_json(
+        path, OwnComparisonSummary if read_json(path, _Versioned).format_version == 2 else ComparisonSummary
+    )
+
+
+def registered_spec(attempt: Path, given: Path | None = None) -> Spec:
+    """The attempt's copy of the user's spec, or else `given`, under the rules of its format and with its features."""
+    registration, copy = read_registration(attempt), attempt / "registration" / "specs" / USER_SPEC
+    spec = load_spec(given or (copy if copy.is_file() else None), stored_as=registration.format_version)
+    if not registration.views:
+        return spec
+    owners = {view.name: view.owner for view in spec.protocol.views}
+    return spec.with_views(
+        tuple(
+            View(name, tuple(Feature(feature, "none", ()) for feature in features), owners.get(name))
+            for name, features in registration.views.items()
+        )
+    )
+
+
+def budgets_in_force(record: AttemptRecord | None, registration: Registration | None) -> Budgets | None:
+    if record and record.budgets:
+        return record.budgets
+    return msgspec.convert(registration.budgets, Budgets) if registration and registration.format_version == 1 else None
+
+
+def notices_of(attempt: Path) -> list[str]:
+    """Whatever the run warned of."""
+    log = attempt / LOG
+    return list(dict.fromkeys(_NOTICE.findall(log.read_text("utf-8", errors="replace")))) if log.is_file() else []

@@ -1,0 +1,61 @@
+"""The kernel ranker for many labels: only some training rows are centres (U12; Williams and Seeger 2001).
+
+With N = k(training, centres), M = k(centres, centres) + jitter I and the class weights W,
+
+    alpha = solve(N' W N + ridge M, N' W y)
+"""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import lapack
+
+from viewrank.arrays import Codes, Floats, distinct_rows
+from viewrank.spec.protocol import LandmarkRule, Method
+from viewrank.study.methods.base import Learner, Ranker, class_weights, signs
+from viewrank.study.methods.kernel import Kernel, KernelRanker, cholesky, kernel_blocks
+
+_ROWS_AT_ONCE = 1024  # fewer would slow the symmetric update, and more only take memory
+
+
+class Landmarks(Kernel):
+    @cached_property
+    def centres(self) -> Floats:
+        return self.training[np.sort(np.argsort(self.hash_rank)[: self._rule.count])]
+
+    def fit(self, labels: Codes, method: Method) -> KernelRanker:
+        """Sums as if every row were of the commoner class, which needs no label, and corrects for the rarer rows."""
+        weights, targets = class_weights(labels), class_weights(labels) * signs(labels)
+        rarer = np.flatnonzero(labels == np.bincount(labels).argmin())
+        rare, common = rarer[0], np.argmax(labels != labels[rarer[0]])
+        (products, sums), (rare_products, rare_sums) = self._sums_of_all, self._sums(self.training[rarer])
+
+        system = self._gram(self._rule.jitter)
+        system *= self.protocol.ridge_of(method)
+        system += weights[common] * products
+        system += (weights[rare] - weights[common]) * rare_products
+        target = targets[common] * sums + (targets[rare] - targets[common]) * rare_sums
+        return self._ranker(lapack.dpotrs(cholesky(system), target, lower=True)[0])
+
+    def fit_shuffles(self, shuffled: Codes, method: Method) -> Sequence[Ranker]:
+        return Learner.fit_shuffles(self, shuffled, method)  # `fit` already shares all that can be shared
+
+    @cached_property
+    def _sums_of_all(self) -> tuple[Floats, Floats]:
+        return self._sums(self.training)
+
+    def _sums(self, rows: Floats) -> tuple[Floats, Floats]:
+        """N' N and N' 1 over these rows. Copies of a row are summed once, with their number as its weight."""
+        first, copy_of = distinct_rows(rows)
+        roots, size = np.sqrt(np.bincount(copy_of)), len(self.centres)
+        products, sums = np.zeros((size, size), order="F"), np.zeros(size)
+        for some, similarities in kernel_blocks(rows[first], self.centres, self.width, _ROWS_AT_ONCE, roots):
+            products += (similarities.T @ similarities).T
+            sums += roots[some] @ similarities
+        return products, sums
+
+    @property
+    def _rule(self) -> LandmarkRule:
+        assert self.protocol.landmarks
+        return self.protocol.landmarks
