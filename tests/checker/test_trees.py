@@ -26,7 +26,7 @@ def simulate(seed, rows=260):
     return design, labels
 
 
-ROWS, ALL_LABELS = simulate(0)
+ROWS, ALL_LABELS = simulate(2)
 DESIGN, OTHERS, LABELS = ROWS[:200], ROWS[200:], ALL_LABELS[:200]
 
 

@@ -160,7 +160,7 @@ class Fold:
         if method.ranker == "given":
             return missing_last(self.cohort.features[:, features[0]])[self.rows, None]
         if method.ranker == "trees":
-            return self.cohort.features[self.rows[:, None], np.array(features)]
+            return np.asarray(self.cohort.features[np.ix_(self.rows, np.array(features))])
         return self.z.take(features, axis=1)
 
     def _flags(self, masks: Features, presence: tuple[Features, ...]) -> list[Bools]:
