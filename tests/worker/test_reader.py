@@ -67,7 +67,7 @@ def test_a_block_never_ends_inside_a_quoted_cell(tmp_path_factory, cells, block)
     [
         ("t.csv", b"", "the file is empty"),
         ("t.csv", b"a,b\n", "missing columns `name`, `x` or `ex`. Get them."),
-        ("t.csv", b"name,x,X\n", "more than one column is named `x`"),
+        ("t.csv", b"name,x,x\n", "more than one column is named `x`"),
         ("t.csv", b"name,x\na,1\nb", "line 3: 1 cells, but the header has 2. The file seems to be cut off"),
         ("t.csv", b"name,x\na,1,5\nb,2\n", "line 2: 3 cells"),
         ("t.csv", b'x,name\n1,"a\n2,b\n', "never ends"),

@@ -1,20 +1,19 @@
 """From the DATA that a user names to plain files that the guarded stages can read."""
 
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import msgspec
-
 from viewrank import child
-from viewrank.cohort.inputs import TABLE, Inputs, find_inputs, source_kind
+from viewrank.cohort.inputs import Inputs, find_entries, find_inputs, is_copy, layouts_of, root_of, source_kind
 from viewrank.errors import InputError
 from viewrank.io.copies import Import, Selection, announce, default_copy, intact_record
 from viewrank.io.files import FolderTaken, hash_files, require_unchanged
-from viewrank.io.plain import is_plain
+from viewrank.io.parts import parts_of
+from viewrank.io.plain import needing_import
 from viewrank.progress import log
 from viewrank.spec import Spec
-from viewrank.spec.cohort_plan import table_layout
 from viewrank.surveys.originals import select_catalogues
 
 
@@ -38,19 +37,24 @@ class Data:
     def plain(self) -> Path:
         return self.imported_copy or self.given
 
-    def inputs(self) -> Inputs:
+    def inputs(self, awaited: Collection[str] = ()) -> Inputs:
         """The plain files, looked up afresh. Those of a copy know their originals."""
-        inputs = find_inputs(self.plain, self.spec)
+        inputs = find_inputs(self.given, self.spec, awaited, self.imported_copy)
         if not self.imported:
             return inputs
-        record, root = self.imported.record, self.given if self.given.is_dir() else self.given.parent
-        traced = {name: [record.with_origins(part, root) for part in own] for name, own in inputs.parts.items()}
+        record = self.imported.record
+        traced = {
+            name: [record.with_origins(part, inputs.root) if part.copied else part for part in own]
+            for name, own in inputs.parts.items()
+        }
         return replace(inputs, parts=traced)
 
     def require_unchanged(self) -> None:
         """The originals of an imported copy. The plain files are hashed by the stages that read them."""
         if self.imported:
-            require_unchanged(self.imported.record.originals, select(self.given, self.spec).originals())
+            record = self.imported.record
+            copied = {file.catalogue for file in record.files}
+            require_unchanged(record.originals, select(self.given, self.spec).only(copied).originals())
 
 
 def resolve_data(data: str | None, spec: Spec, spec_path: Path | None, out: Path) -> Data:
@@ -60,20 +64,16 @@ def resolve_data(data: str | None, spec: Spec, spec_path: Path | None, out: Path
     if not data:
         raise InputError("DATA is an empty path. Give a folder, or leave DATA out to use the simulated survey.")
     given = Path(data)
-    selection = select(given, spec)
-    if is_plain(selection):
-        selection.notice_unread()
-        return Data(given, spec)
-    return Data(given, spec, _imported(selection, given, spec, spec_path, out))
+    selection = _to_import(given, spec)
+    return Data(given, spec, _imported(selection, given, spec, spec_path, out) if selection.parts else None)
 
 
 def import_data(data: str, spec: Spec, out: Path, folder: Path | None = None) -> Imported | None:
     """Without `folder`, it does just what a run would: nothing for plain files, and nothing twice."""
     if not data:
         raise InputError("SRC is an empty path. Give a folder of catalogues or, with a table's spec, the table.")
-    selection = select(Path(data), spec)
-    if not selection.parts or (not folder and is_plain(selection)):
-        selection.notice_unread()
+    selection = (select if folder else _to_import)(Path(data), spec)
+    if not selection.parts:
         return None
 
     from viewrank.io.importer import import_files
@@ -91,16 +91,27 @@ def import_data(data: str, spec: Spec, out: Path, folder: Path | None = None) ->
 
 
 def select(data: Path, spec: Spec) -> Selection:
-    """What an import would read. Saved arrays have no layouts, so there is nothing to import in them."""
-    if source_kind(data, spec) == "catalogues":
-        return select_catalogues(data, spec)
-    inputs, table = find_inputs(data, spec), spec.protocol.table
-    if table is None:
-        return Selection(data, {}, {}, [])
-    layout = msgspec.structs.replace(table_layout(table), missing_values=table.missing_values)
-    parts = [part.path for part in inputs.parts[TABLE]]
-    entry = parts[0] if parts[0].parent == inputs.root else parts[0].parent
-    return Selection(inputs.root, {TABLE: layout}, {TABLE: parts}, [entry])
+    """Every catalogue that DATA has. Saved arrays are none."""
+    kind, root = source_kind(data, spec), root_of(data)
+    if kind == "catalogues":
+        selection = select_catalogues(data, spec)
+    else:
+        layouts = layouts_of(spec) if kind == "table" else {}
+        found = find_entries(data, layouts)
+        parts = {name: parts_of(entry, root) for name, entry in found.items()}
+        selection = Selection(root, layouts, spec.columns, parts, {name: [entry] for name, entry in found.items()})
+    if is_copy(data):
+        return replace(selection, layouts={name: layout.as_imported() for name, layout in selection.layouts.items()})
+    return selection
+
+
+def _to_import(data: Path, spec: Spec) -> Selection:
+    """Of a user's catalogues, only those that are not plain; of the frozen study's, all or none."""
+    selection = select(data, spec)
+    needed = [] if is_copy(data) else needing_import(selection)
+    if not needed:
+        selection.notice_unread()
+    return selection if needed and not spec.protocol.table else selection.only(needed)
 
 
 def default_survey(out: Path) -> Path:
@@ -124,7 +135,7 @@ def _imported(selection: Selection, data: Path, spec: Spec, spec_path: Path | No
         own_spec = [f"--spec={spec_path}"] if spec_path else []
         child.call("import", f"--out={out}", *own_spec, "--", str(data))
         if not folder.exists():  # it was made under another name
-            require_unchanged(originals, select(data, spec).originals())
+            require_unchanged(originals, _to_import(data, spec).originals())
     record = intact_record(folder, originals)
     announce(selection, record)
     log.info(f"reading {', '.join(_sizes(record))} from the imported copy in {folder}")

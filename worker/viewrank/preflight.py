@@ -77,7 +77,7 @@ def preflight(inputs: Inputs, spec: Spec, out: Path) -> Preflight:
         references = min(references, most)
     return Preflight(
         source=inputs.kind,
-        simulated=population.is_simulated(protocol.simulated_prefix),
+        simulated=spec.columns.is_simulated(population.ids),
         files=list(_files(inputs, spec)),
         screens=_screens(measurements),
         requested=len(population),

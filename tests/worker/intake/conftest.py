@@ -12,7 +12,7 @@ from viewrank.data import select
 from viewrank.errors import InputError
 from viewrank.io.files import hash_files
 from viewrank.io.importer import import_files
-from viewrank.io.plain import is_plain
+from viewrank.io.plain import needing_import
 from viewrank.spec import load_spec
 
 TABLE_SPEC = """
@@ -47,7 +47,7 @@ class Bench:
         return select(self.data(files), self.table_spec if next(iter(files)).startswith("table") else self.spec)
 
     def is_plain(self, name, content):
-        return is_plain(self.select({name: content}))
+        return not needing_import(self.select({name: content}))
 
     def imported(self, files):
         selection = self.select(files)

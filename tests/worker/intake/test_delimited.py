@@ -14,7 +14,7 @@ COLUMNS = {
     "seen": ["true", "false"],
 }
 VIZIER = f"#\n#RESOURCE=yCat\n\n#Table\tt:\n#Column\tname\t(a1)\tA name, or so\t[ucd=meta.id]\n{HEADER}\n"
-LONG = HEADER + "\n" + "".join(f"s{row},1.5,2.5,3.5,true\n" for row in range(3000))
+LONG = HEADER + "\n" + "".join(f"s{row},91.5,2.5,3.5,true\n" for row in range(3000))
 
 # The text, and the rows that must be counted as set aside.
 NOT_PLAIN = {
@@ -85,7 +85,7 @@ def test_gzip_is_told_by_content(bench):
 
 
 def test_names_that_resemble_totals_and_comments_are_data(bench):
-    text = f"{HEADER}\nTotal,1,1,1,true\n#2,1,1,1,true\n-,1,1,1,true\nname,1,1,1,true\n"
+    text = f'{HEADER}\nTotal,1,1,1,true\n"#2",1,1,1,true\n-,1,1,1,true\nname,1,1,1,true\n'
     assert bench.is_plain("table.csv", text)
     assert bench.read("table.csv", text)["name"] == ["Total", "#2", "-", "name"]
 
@@ -116,7 +116,7 @@ REFUSED = {
     "cut-off row": (CLEAN + "c,1.0,2", "line 4: 3 cells, but the header has 5. The file seems to be cut off"),
     "stray comma": (f"{HEADER}\n{FIRST}\nc,1,2,1,234.5,\n{SECOND}\n", "line 3: 6 cells, but the header has 5"),
     "open quote": (CLEAN.replace("true", '"true'), "line 2: a quoted cell never ends"),
-    "spaces": (CLEAN.replace(",", " "), "no columns separated by"),
+    "spaces": (CLEAN.replace(",", " "), "line 3: 4 cells, but the header has 5. Where spaces part the cells"),
     "missing columns": ("name;dec;seen\na;1;true\n", "missing columns `flux`, `ra`"),
     "thousands or decimals": (CLEAN.replace("11.10", '"1,234"'), "line 2, column `flux`: '1,234' has a thousands"),
     "nothing but doubt": (f"{HEADER}\na,1,2,3,true\n".replace(",", ";").replace("3", "1,234"), "'1,234' has a"),

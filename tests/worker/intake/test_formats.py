@@ -109,7 +109,10 @@ REFUSED = {
     "VOTable short row": (VOTABLE.replace("<TD/>", ""), "row 2: 4 cells"),
     "overflow after the rows": (VOTABLE.replace("</RESOURCE>", STATUS.format("OVERFLOW")), "cut this table short"),
     "failed query": (VOTABLE.replace(TABLE + "</RESOURCE>", STATUS.format("ERROR")), "'No such column'"),
-    "two VOTables": (VOTABLE.replace(TABLE, TABLE * 2), "more than one table (t, t)"),
+    "two VOTables": (
+        VOTABLE.replace(TABLE, TABLE * 2),
+        "more than one table (1 t, 2 t; 2 have all the columns). Choose one under [table]",
+    ),
     "rows elsewhere": (
         VOTABLE[: VOTABLE.index("<TABLEDATA>")]
         + '<BINARY><STREAM href="rows.bin"/></BINARY></DATA></TABLE></RESOURCE></VOTABLE>',

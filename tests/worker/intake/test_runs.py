@@ -157,7 +157,7 @@ def test_a_copy_has_the_same_bytes_wherever_it_is_made_and_fits_its_schema(tmp_p
         {path.name: path.read_bytes() for path in (tmp_path / folder).iterdir()} for folder in (told["folder"], "named")
     )
     assert default == named
-    record, schema = json.loads(named["import.json"]), read_json(SHIPPED / "schemas" / "import.v1.json")
+    record, schema = json.loads(named["import.json"]), read_json(SHIPPED / "schemas" / "import.v2.json")
     jsonschema.validate(record, schema)
     assert schema == {"$schema": schema["$schema"], **msgspec.json.schema(Import)}
     assert [file["path"] for file in record["originals"]] == sorted(entry.name for entry in tabbed.iterdir())

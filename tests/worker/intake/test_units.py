@@ -96,14 +96,14 @@ def test_a_users_feature_keeps_its_unit_which_its_parts_must_share(bench):
 
 @pytest.mark.parametrize("cell", ["17h57m32.98s", "-30d43m09.82s", "-00d00m01s", "+49d27.5m", "23h59m59.99s"])
 def test_angles_that_name_their_units_agree_with_astropy(cell):
-    assert float(Notation(is_angle=True).plain(cell)) == pytest.approx(Angle(cell).degree, abs=1e-12)
+    assert float(Notation(axis="ra").plain(cell)) == pytest.approx(Angle(cell).degree, abs=1e-12)
 
 
 def test_angles_in_doubt_are_refused():
-    hours = Notation(conversion("h:m:s", "deg"), is_angle=True)
+    hours = Notation(conversion("h:m:s", "deg"), axis="ra")
     assert Decimal(hours.plain("00:00:60.0")) == Decimal("0.25")
     for notation, cell, cause in (
-        (Notation(is_angle=True), "12:30:00", "hours or degrees"),
+        (Notation(axis="ra"), "12:30:00", "hours or degrees"),
         (hours, "00:00:60.1", "more than 60"),
         (hours, "12.5", "is a decimal"),
     ):

@@ -18,7 +18,6 @@ from viewrank.cohort.inputs import SPLITS, Inputs
 from viewrank.cohort.split_file import split_file_bytes
 from viewrank.custody.records import Build, RegisteredFile, Registration
 from viewrank.errors import InputError
-from viewrank.io.copies import IMPORT_RECORD
 from viewrank.io.files import InputFile, json_bytes, read_json, sha256_of, write_bytes
 from viewrank.io.parts import Part
 from viewrank.records import Format
@@ -70,12 +69,12 @@ def register(
         protocol_sha256=spec.protocol_sha256,
         frozen=spec.frozen,
         source=inputs.kind,
-        simulated=population.is_simulated(spec.protocol.simulated_prefix),
+        simulated=spec.columns.is_simulated(population.ids),
         versions=spec.versions,
         budgets=spec.registered_budgets,
         specs={name: sha256_of(content) for name, content in spec.files.items()},
         inputs=hashed,
-        originals=originals_of(inputs),
+        originals=inputs.originals(),
         splits_sha256=sha256_of(splits),
         requested=len(population),
         features=spec.protocol.feature_names,
@@ -148,13 +147,3 @@ def _differences(name: str, before: object, now: object) -> Iterator[str]:
             yield from _differences(f"{name} {key}".strip(), before.get(key, "absent"), now.get(key, "absent"))
     elif before != now:
         yield f"{name}: registered {before}, now {now}"
-
-
-class ImportRecord(msgspec.Struct):
-    """The one field of `import.json` that a run relies on (I7)."""
-
-    originals: list[InputFile]
-
-
-def originals_of(inputs: Inputs) -> list[InputFile]:
-    return read_json(inputs.root / IMPORT_RECORD, ImportRecord).originals if IMPORT_RECORD in inputs.parts else []

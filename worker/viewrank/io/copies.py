@@ -1,4 +1,4 @@
-"""Imported copies: what is selected for one, where it lies, and its record `import.json`. Light to import."""
+"""Imported copies: what is selected for one, where it lies, and its record `import.json` (F13). Light to import."""
 
 import re
 from collections.abc import Collection, Iterator
@@ -6,17 +6,20 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
+import msgspec
+
 from viewrank import __version__
 from viewrank.errors import InputError
-from viewrank.io.files import InputFile, files_in, hash_files, json_bytes, read_json, sha256_of
-from viewrank.io.formats import Format
-from viewrank.io.layout import Layout
+from viewrank.io.files import InputFile, hash_files, json_bytes, read_json, sha256_of
+from viewrank.io.formats import Format, readme_of
+from viewrank.io.layout import Conventions, Kind, Layout
 from viewrank.io.notation import is_logarithmic
-from viewrank.io.parts import Origin, Part, files_below
+from viewrank.io.parts import Origin, Part, files_below, name_within
 from viewrank.progress import log
-from viewrank.records import Record, Version
+from viewrank.records import Record
 
 IMPORT_RECORD = "import.json"
+IMPORT_VERSION: Literal[2] = 2
 
 
 @dataclass(frozen=True)
@@ -42,24 +45,33 @@ class Selection:
 
     root: Path
     layouts: dict[str, Layout]
-    parts: dict[str, list[Path]]
-    original_entries: list[Path]
+    conventions: Conventions
+    parts: dict[str, list[Part]]
+    entries: dict[str, list[Path]]
     supplements: dict[str, Supplement] = field(default_factory=dict)
     lookalikes: dict[str, Lookalike] = field(default_factory=dict)
     renames: bool = False  # so even plain files must be copied
 
-    def name_of(self, path: Path) -> str:
-        return path.relative_to(self.root).as_posix()
+    def only(self, names: Collection[str]) -> "Selection":
+        kept = [name for name in self.parts if name in names]
+        return replace(
+            self,
+            layouts={name: self.layouts[name] for name in kept},
+            parts={name: self.parts[name] for name in kept},
+            entries={name: self.entries[name] for name in kept},
+        )
 
     def originals(self) -> dict[str, Path]:
-        return {self.name_of(path): path for entry in self.original_entries for path in files_below(entry)}
+        files = [path for own in self.entries.values() for entry in own for path in files_below(entry)]
+        readmes = [readme for parts in self.parts.values() for part in parts if (readme := readme_of(part.path))]
+        return {name_within(self.root, path): path for path in files + readmes}
 
-    def notice_unread(self, joined: Collection[Path] = ()) -> None:
-        read = {part for parts in self.parts.values() for part in parts}.union(joined)
-        for entry in self.original_entries:
-            if read.isdisjoint(files_below(entry)):
+    def notice_unread(self, joined: Collection[str] = ()) -> None:
+        read = {part.name for parts in self.parts.values() for part in parts}.union(joined)
+        for entry in (entry for own in self.entries.values() if len(own) > 1 for entry in own):
+            if read.isdisjoint(name_within(self.root, path) for path in files_below(entry)):
                 log.warning(
-                    f"{entry} is not read. If it is part of a catalogue, "
+                    f"{name_within(self.root, entry)} is not read. If it is part of a catalogue, "
                     "put all the parts in one folder named after the catalogue."
                 )
 
@@ -68,9 +80,11 @@ class ColumnRead(Record, frozen=True):
     name: str
     unit: str | None
     converted_to: str | None
+    kind: Kind
 
 
 class FileRead(Record, frozen=True):
+    catalogue: str
     path: str
     copy: str
     joined_on: str | None
@@ -83,15 +97,40 @@ class FileRead(Record, frozen=True):
     columns: list[ColumnRead]
     rows: int
     set_aside: dict[str, int]
+    table: int | None
+    units_line: int | None
+    row_names: bool
+    equinox: str | None
 
     @property
     def place_column(self) -> str:
         """The copy's column that says where in this file each row came from."""
         return f"({'joined' if self.joined_on else 'original'} {self.counted_in})"
 
+    def origin(self, root: Path) -> Origin:
+        return Origin(root / self.path, self.counted_in, self.place_column, frozenset(own.name for own in self.columns))
+
+    def notices(self) -> Iterator[str]:
+        """Whatever was done to the data beyond copying it."""
+        if self.table:
+            yield f"of its several tables, number {self.table} was read"
+        if self.set_aside:
+            yield f"rows set aside: {', '.join(f'{count:,} {kind}' for kind, count in self.set_aside.items())}"
+        if self.row_names:
+            yield "each row has one cell more than the header, so the first was taken for R's row number"
+        if self.decimal_comma:
+            yield "commas in numbers were read as decimal marks"
+        if self.equinox:
+            yield f"positions were converted from equinox {self.equinox} to ICRS"
+        for column in self.columns:
+            if column.converted_to:
+                yield f"`{column.name}` was converted from {column.unit} to {column.converted_to}"
+            elif column.unit and is_logarithmic(column.unit):
+                yield f"`{column.name}` is in {column.unit}, a logarithm, so it needs no log transform"
+
 
 class Import(Record, frozen=True):
-    format_version: Version
+    format_version: Literal[2]
     worker_version: str
     originals: list[InputFile]
     copies: list[InputFile]
@@ -99,36 +138,27 @@ class Import(Record, frozen=True):
 
     def with_origins(self, part: Part, root: Path) -> Part:
         """A part of this copy, knowing the files in `root` that it was made from."""
-        origins = tuple(
-            Origin(root / file.path, file.counted_in, file.place_column, frozenset(own.name for own in file.columns))
-            for file in self.files
-            if file.copy == part.name
-        )
-        return replace(part, copied=True, origins=origins)
+        return replace(part, origins=tuple(file.origin(root) for file in self.files if file.copy == part.name))
 
     def notices(self) -> Iterator[str]:
-        """Whatever was done to the data beyond copying it."""
-        for file in self.files:
-            if file.set_aside:
-                counts = ", ".join(f"{count:,} {kind}" for kind, count in file.set_aside.items())
-                yield f"{file.path}: rows set aside: {counts}"
-            if file.decimal_comma:
-                yield f"{file.path}: commas in numbers were read as decimal marks"
-            for column in file.columns:
-                if column.converted_to:
-                    yield f"{file.path}: `{column.name}` was converted from {column.unit} to {column.converted_to}"
-                elif column.unit and is_logarithmic(column.unit):
-                    yield f"{file.path}: `{column.name}` is in {column.unit}, a logarithm, so it needs no log transform"
+        return (f"{file.path}: {notice}" for file in self.files for notice in file.notices())
+
+
+class AnyImport(msgspec.Struct):
+    """The one field of `import.json` that a run relies on, in every version."""
+
+    originals: list[InputFile]
 
 
 def default_copy(out: Path, selection: Selection, originals: list[InputFile]) -> Path:
-    digest = sha256_of(json_bytes([originals, selection.layouts, __version__]))
+    entries = {name: [part.name for part in parts] for name, parts in selection.parts.items()}
+    digest = sha256_of(json_bytes([originals, entries, selection.layouts, __version__, IMPORT_VERSION]))
     return out / "inputs" / f"imported-{digest[:16]}"
 
 
 def intact_record(folder: Path, originals: list[InputFile]) -> Import:
     """An altered copy is refused and not replaced, since it may hold someone's edits."""
-    files = {name: path for name, path in files_in(folder).items() if not path.name.startswith(".")}
+    files = {name_within(folder, path): path for path in files_below(folder)}
     try:
         record = read_json(files.pop(IMPORT_RECORD), Import)
         if record.originals == originals and record.copies == hash_files(files):
@@ -142,6 +172,6 @@ def intact_record(folder: Path, originals: list[InputFile]) -> Import:
 
 
 def announce(selection: Selection, record: Import) -> None:
-    selection.notice_unread({selection.root / file.path for file in record.files})
+    selection.notice_unread({file.path for file in record.files})
     for notice in record.notices():
         log.warning(notice)

@@ -27,6 +27,11 @@ class FolderTaken(InputError):
     """Something else has already filled a folder that was to be made."""
 
 
+def spelt(name: str | Path) -> str:
+    """A file's name as text that JSON can hold: a byte that is not UTF-8 becomes \\xNN."""
+    return str(name).encode(errors="surrogateescape").decode(errors="backslashreplace")
+
+
 def sha256_of(content: Path | bytes) -> str:
     if isinstance(content, bytes):
         return hashlib.sha256(content).hexdigest()

@@ -1,100 +1,100 @@
-"""Whether files can be read as they are (I3), judged by how they start and end. Light to import."""
+"""Whether files can be read as they are (F4, F5), judged by how they start and end. Light to import for CSV."""
 
 import csv
 from collections import Counter
+from collections.abc import Collection
 from itertools import islice
 from pathlib import Path
 
 from viewrank.errors import InputError
+from viewrank.io import dialect as text
 from viewrank.io.copies import Selection
-from viewrank.io.dialect import (
-    BLANK,
-    HEAD_LINES,
-    Dialect,
-    data_rows,
-    find_dialect,
-    is_totals,
-    other_than_data,
-    read_head,
-)
-from viewrank.io.formats import format_of, is_gzipped
-from viewrank.io.layout import Column, Layout, locate_columns
-from viewrank.io.notation import DECIMAL, Notation, Unreadable, agrees, has_fixed_unit
+from viewrank.io.formats import compression_of, format_of, plain_format, text_lines
+from viewrank.io.layout import Column, Layout, by_position, find_columns
+from viewrank.io.notation import DECIMAL, Notation, Unreadable, equinox_of, unit_to_convert
 
 _TAIL_BYTES = 2**14
 
 
-def is_plain(selection: Selection) -> bool:
-    return not selection.renames and all(
-        _is_plain_part(part, selection.layouts[name]) for name, parts in selection.parts.items() for part in parts
-    )
+def needing_import(selection: Selection) -> list[str]:
+    """The catalogues that are not plain. Of a HATS tree, whose partitions share a schema, the first speaks for all."""
+    no_values = selection.conventions.no_values
+    return [
+        name
+        for name, parts in selection.parts.items()
+        if selection.renames
+        or not all(
+            _is_plain(part.path, selection.layouts[name], no_values) for part in (parts[:1] if parts[0].cell else parts)
+        )
+    ]
 
 
-def _is_plain_part(path: Path, layout: Layout) -> bool:
+def _is_plain(path: Path, layout: Layout, no_values: Collection[str]) -> bool:
     """A file that is faulty goes to the importer, which knows more causes."""
-    name = path.name.lower()
-    if not name.endswith((".csv", ".csv.gz", ".parquet")) or is_gzipped(path) != name.endswith(".gz"):
+    promised = plain_format(path)
+    if not promised or compression_of(path) != ("gzip" if path.suffix.lower() == ".gz" else None):
         return False
     try:
-        if name.endswith(".parquet"):
-            return format_of(path) == "parquet" and _is_plain_parquet(path, layout)
-        return format_of(path) == "delimited" and _is_plain_csv(path, layout)
-    except (InputError, Unreadable):
+        if format_of(path) != promised:
+            return False
+        return _is_plain_csv(path, layout, no_values) if promised == "delimited" else _is_plain_stored(path, layout)
+    except (InputError, Unreadable, csv.Error):
         return False
 
 
-def _is_plain_parquet(path: Path, layout: Layout) -> bool:
-    from viewrank.io.conversion import mask_position
-    from viewrank.io.readers.stored import open_parquet
+def _is_plain_stored(path: Path, layout: Layout) -> bool:
+    from viewrank.io.readers.stored import open_plain
 
-    table = open_parquet(path)
-    return all(
-        mask_position(table.names, at) is None and _unit_is_right(table.units[at], layout.columns[name], layout)
-        for name, at in locate_columns(table.names, layout, path).items()
+    table = open_plain(path)
+    return not any(
+        (column.kind != "unread" and table.mask_of(at) is not None)
+        or unit_to_convert(column, layout, table.units[at])
+        or (column.axis == "ra" and table.equinox(at, layout))
+        for at, column in by_position(find_columns(table.names, layout, path), layout).items()
     )
 
 
-def _unit_is_right(stated: str, column: Column, layout: Layout) -> bool:
-    return not has_fixed_unit(column, layout) or agrees(stated, column.unit)
-
-
-def _is_plain_csv(path: Path, layout: Layout) -> bool:
-    dialect, set_aside = find_dialect(path, layout), Counter[str]()
-    positions = locate_columns(dialect.names, layout, path)
-    rows = [cells for _, cells in islice(data_rows(path, dialect, set_aside), HEAD_LINES)]
+def _is_plain_csv(path: Path, layout: Layout, no_values: Collection[str]) -> bool:
+    head, set_aside = text.read_head(text_lines(path)), Counter[str]()
+    dialect = text.find_dialect(path, head, layout, no_values)
+    if not _starts_as_plain_csv(path, head, dialect, layout):
+        return False
+    wanted = by_position(find_columns(dialect.names, layout, path), layout)
+    rows = list(islice(text.data_rows(path, text_lines(path), dialect, set_aside), text.HEAD_LINES))
     return (
-        _starts_as_plain_csv(read_head(path), dialect)
-        and set_aside.keys() <= {BLANK}
-        and all(_numbers_are_plain([row[at] for row in rows], layout.columns[name]) for name, at in positions.items())
-        and (is_gzipped(path) or _ends_with_data(path, dialect))
+        set_aside.keys() <= {text.BLANK}
+        and all(_numbers_are_plain([row.cells[at] for row in rows], column) for at, column in wanted.items())
+        and not any(unit_to_convert(column, layout, "") for column in wanted.values())
+        and not any(equinox_of(path, layout, dialect.names[at]) for at in wanted if wanted[at].axis == "ra")
+        and (path.suffix.lower() == ".gz" or _ends_with_data(path, dialect))
     )
 
 
-def _starts_as_plain_csv(lines: list[str], dialect: Dialect) -> bool:
-    if dialect.separator != "," or dialect.width != len(dialect.names) or lines[0].endswith("\r"):
+def _starts_as_plain_csv(path: Path, head: list[str], dialect: text.Dialect, layout: Layout) -> bool:
+    if dialect.separator != "," or dialect.width != len(dialect.names) or head[0].endswith("\r"):
         return False
-    reader = csv.reader(lines)
-    if list(map(str.strip, next(reader))) != dialect.names or reader.line_num != dialect.last_header_line:
+    reader = csv.reader(head)
+    find_columns(next(reader), layout, path)  # which fails if a comment's mark is part of a wanted name
+    if dialect.header_line != 1 or reader.line_num != dialect.last_header_line:
         return False
     # In plain CSV a quote after a space opens no cell, though whoever wrote `a, "b"` meant it to.
     return not any(cell.startswith(" ") and cell.lstrip().startswith('"') for cells in reader for cell in cells)
 
 
 def _numbers_are_plain(cells: list[str], column: Column) -> bool:
-    notation = Notation(is_angle=column.unit == "deg")
+    notation = Notation(axis=column.axis)
     return column.kind != "number" or all(
         DECIMAL.fullmatch(cell) or notation.plain(cell) == cell for cell in map(str.strip, cells)
     )
 
 
-def _ends_with_data(path: Path, dialect: Dialect) -> bool:
+def _ends_with_data(path: Path, dialect: text.Dialect) -> bool:
     start = path.stat().st_size - _TAIL_BYTES
     with path.open("rb") as file:
         file.seek(max(0, start))
-        lines = [line.decode(errors="replace") for line in file.read().splitlines()[1:]]
+        lines = [line.decode(errors="replace") for line in file.read().splitlines(keepends=True)[1:]]
     if any(line.count('"') % 2 for line in lines):  # a cell spans lines, so rows cannot be told from the end
         return True
-    kinds = [(cells, other_than_data(cells, dialect)) for cells in csv.reader(lines) if cells]
-    data = [cells for cells, kind in kinds if kind is None]
-    has_totals = [is_totals(cells) for cells in data]
-    return all(kind in (None, BLANK) for _, kind in kinds) and not (sum(has_totals) == 1 and has_totals[-1])
+    kinds = [(row, text.other_than_data(path, row, dialect)) for row in text.rows_of(path, lines, ",")]
+    has_totals = [text.is_totals(row) for row, kind in kinds if kind is None]
+    return all(kind in (None, text.BLANK) for _, kind in kinds) and not (sum(has_totals) == 1 and has_totals[-1])

@@ -93,7 +93,7 @@ def load_results(standing: Standing) -> Results:
     for record in (_read(folder, REGISTRATION, Registration), results.comparison.study):
         if (record.protocol_sha256, record.frozen) != (spec.protocol_sha256, spec.frozen):
             raise Unreadable("the study that it names is not the one that its spec gives in this version of viewrank")
-    if any(name.startswith(spec.protocol.simulated_prefix) for name in results.ids) and not standing.simulated:
+    if spec.columns.is_simulated(results.ids) and not standing.simulated:
         raise Unreadable("its rows are SIMULATED, but its registration says otherwise")
     return results
 

@@ -2,9 +2,10 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import cast
 
 from viewrank.errors import InputError, suggestion
-from viewrank.io.layout import Column, Layout
+from viewrank.io.layout import Axis, Column, Layout
 from viewrank.spec.expressions import (
     Expression,
     Operation,
@@ -138,8 +139,8 @@ def table_layout(table: TableStudy) -> Layout:
     text = [plan.roles[None, "id"], *references(*plan.label), *(column for column, _ in plan.groups), *plan.forbidden]
     columns = {column.column: Column(kind="text") for column in text}
     columns |= {column.column: Column() for formula in plan.formulas for column in formula.inputs}
-    columns |= {name: Column(unit="deg") for name in table.coordinates.values()}
-    return Layout(columns, remedy="Correct the name in the spec.", by_user=True)
+    columns |= {name: Column(unit="deg", axis=cast("Axis", axis)) for axis, name in table.coordinates.items()}
+    return Layout(columns, remedy="Correct the name in the spec.", by_user=True, file=table.file)
 
 
 def _formulas(own: OwnData) -> Iterator[Formula]:

@@ -24,7 +24,7 @@ from viewrank.spec.table_study import View
 _PACKAGE = Path(__file__).parent.parent
 # A wheel has the specs inside the package; a checkout has them beside `worker/`.
 SHIPPED = (_PACKAGE if (_PACKAGE / "shared_specs").is_dir() else _PACKAGE.parent.parent) / "shared_specs"
-_COMMON = {"protocol": "protocol.toml", "published": "published.toml", "columns": "columns.v1.toml"}
+_COMMON = {"protocol": "protocol.toml", "published": "published.toml", "columns": "columns.v2.toml"}
 FILES = {
     1: _COMMON | {name: f"{name}.v1.toml" for name in ("artifacts", "budgets", "tolerances")},
     2: _COMMON | {name: f"{name}.v2.toml" for name in ("artifacts", "tolerances", "study")},

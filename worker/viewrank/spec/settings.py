@@ -1,5 +1,7 @@
 """The shapes of the spec files that are versioned apart from the protocol."""
 
+import re
+from collections.abc import Iterable
 from typing import Annotated
 
 from msgspec import Meta
@@ -15,8 +17,15 @@ Amount = Annotated[float, Meta(gt=0, le=UNLIMITED)]
 
 class Columns(Conventions, frozen=True):
     version: int
+    simulated_pattern: str
+    ignored_names: str
+    old_equinoxes: tuple[int, ...]
+    unit_spellings: dict[str, set[str]]
     max_median_distance_kpc: float
     catalogues: dict[str, Layout]
+
+    def is_simulated(self, ids: Iterable[str]) -> bool:
+        return any(map(re.compile(self.simulated_pattern).match, ids))
 
 
 class StageBudget(Section, frozen=True):

@@ -52,9 +52,6 @@ class Population:
     def group_names(self) -> list[str]:
         return [self.ids[first] for first in self.splits.group.tolist()]
 
-    def is_simulated(self, prefix: str) -> bool:
-        return any(name.startswith(prefix) for name in self.ids)
-
 
 @dataclass(frozen=True)
 class Cohort:

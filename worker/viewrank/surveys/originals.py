@@ -1,9 +1,9 @@
-"""The four catalogues as the archives and the published study name and lay them out (I7). Light to import."""
+"""The four catalogues as the archives and the published study name and lay them out (F13). Light to import."""
 
 import re
 from pathlib import Path
 
-from viewrank.cohort.inputs import find_inputs
+from viewrank.cohort.inputs import find_entries
 from viewrank.errors import InputError
 from viewrank.io.copies import Lookalike, Selection, Supplement
 from viewrank.io.parts import entries, parts_of, stem_of
@@ -27,7 +27,7 @@ def select_catalogues(data: Path, spec: Spec) -> Selection:
     }
     loosely_named = any(stem_of(entry) != name for name, own in found.items() for entry in own)
     if not loosely_named:
-        find_inputs(data, spec)  # for its refusals
+        find_entries(data, layouts)  # for its refusals
     for name, own in found.items():
         if len(own) != 1:
             problem = f"{' and '.join(entry.name for entry in own)} could each be {name}" if own else f"has no {name}.*"
@@ -35,8 +35,9 @@ def select_catalogues(data: Path, spec: Spec) -> Selection:
     return Selection(
         data,
         layouts,
-        parts={name: parts_of(own[0]) for name, own in found.items()},
-        original_entries=[entry for own in similar.values() for entry in own],
+        spec.columns,
+        parts={name: parts_of(own[0], data) for name, own in found.items()},
+        entries=similar,
         supplements={"higal": Supplement(fluxes[0], key="designation")} if len(fluxes) == 1 else {},
         lookalikes=_ALL_SKY,
         renames=loosely_named,

@@ -1,122 +1,58 @@
-"""Tables whose cells are stored with their types: FITS, through Astropy, and Parquet."""
+"""Columns that are stored with their types and need only Arrow or NumPy: Parquet, Feather and `.npz`."""
 
+import math
 import re
-import warnings
-from collections.abc import Iterator, Sequence
+import zipfile
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any
+from tokenize import TokenError
+from typing import IO, Any
 from xml.etree import ElementTree
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as parquet
+from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from viewrank.errors import InputError
-from viewrank.io.formats import SeveralTables, explained, open_bytes
-from viewrank.io.raw import Batch, RawTable, batch_rows, without
-
-
-def open_fits(path: Path) -> RawTable:
-    with _the_table(path) as hdu:
-        names, units = [own.name or "" for own in hdu.columns], [own.unit or "" for own in hdu.columns]
-        return RawTable(path, "fits", names, units, partial(_fits_batches, path), catalogue=hdu.name)
-
-
-@contextmanager
-def _the_table(path: Path) -> Iterator[Any]:
-    from astropy.io import fits
-
-    faults = (OSError, ValueError, TypeError, KeyError, fits.VerifyError, Warning)
-    with explained(path, *faults), path.open("rb") as file:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            warnings.filterwarnings("error", "File may have been truncated|Error validating header")
-            hdus = fits.open(file, lazy_load_hdus=False)
-            tables = [hdu for hdu in hdus if isinstance(hdu, fits.BinTableHDU | fits.TableHDU)]
-            if len(tables) > 1:
-                raise SeveralTables(path, ", ".join(hdu.name or "unnamed" for hdu in tables))
-            if not tables:
-                raise InputError(f"{path}: this FITS file has no table. Give the catalogue, not an image.")
-            tables[0].data  # noqa: B018 - loaded here, where its warnings are caught
-        yield tables[0]  # only the file is closed: closing `hdus` would first copy every column into memory
-
-
-def _fits_batches(path: Path, positions: Sequence[int]) -> Iterator[Batch]:
-    with _the_table(path) as hdu:
-        read = _ascii_cells if hdu.header["XTENSION"] == "TABLE" else _binary_cells
-        stored: Any = np.asarray(hdu.data)  # before scaling, which is what TNULL refers to
-        size = batch_rows(len(positions))
-        for start in range(0, len(stored), size):
-            rows = slice(start, start + size)
-            places = range(1, len(stored) + 1)[rows]
-            yield Batch(places, [read(hdu, at, rows, stored[stored.dtype.names[at]][rows]) for at in positions])
-
-
-def _binary_cells(hdu: Any, at: int, rows: slice, stored: Any) -> pa.Array:
-    column = hdu.columns[at]
-    if stored.dtype.kind == "S":
-        return _as_text(stored, np.zeros(stored.shape, bool))
-    if column.format.format == "L":
-        return _as_text(stored == ord("T"), stored == 0)
-    values = np.asarray(hdu.data.field(at)[rows])
-    if column.null in (None, ""):
-        return _as_text(values, np.zeros(values.shape, bool))
-    # Astropy writes an unsigned column's TNULL as the value, where the standard has the stored integer.
-    return _as_text(values, (stored == column.null) | ((values == column.null) & (values.dtype.kind == "u")))
-
-
-def _ascii_cells(hdu: Any, at: int, rows: slice, stored: Any) -> pa.Array:
-    """The text itself, since Astropy reads the blank that VizieR writes for a missing integer as 0."""
-    column = hdu.columns[at]
-    text = without(_as_text(stored, np.char.strip(stored) == b""), column.null and str(column.null))
-    if column.format.format == "A":
-        return text
-    if column.bscale not in (None, "", 1) or column.bzero not in (None, "", 0):
-        return _as_text(np.asarray(hdu.data.field(at)[rows]), text.is_null().to_numpy(zero_copy_only=False))
-    return pc.replace_substring(text, "D", "E")  # Fortran's exponent
-
-
-def _as_text(values: NDArray[Any], missing: NDArray[np.bool_]) -> pa.Array:
-    """A float is written as the shortest decimal that gives it back, so a float32 0.1 is 0.1."""
-    if values.ndim > 1 and values[0].size == 1:
-        values, missing = values.reshape(-1), missing.reshape(-1)
-    if values.ndim > 1 or values.dtype.kind not in "biufSU":
-        return pa.array(
-            [None if np.all(gone) else str(cell) for cell, gone in zip(values, missing, strict=True)], "str"
-        )
-    native = np.ascontiguousarray(values, values.dtype.newbyteorder("="))
-    return pa.array(native, mask=missing | (native != native)).cast(pa.string())
-
+from viewrank.io.cells import is_list
+from viewrank.io.formats import LONGEST_LINE, Endless, Format, explained, open_bytes, plain_format
+from viewrank.io.notation import about_frame
+from viewrank.io.raw import Batch, RawTable, array_batches, batch_rows, is_vector
+from viewrank.io.readers.votable import stated_frames
 
 # Astropy's YAML gives a column's name and then its unit. Whether a file is plain must be known without Astropy.
 _SCALAR = r"""('(?:[^']|'')*'|"(?:[^"\\]|\\.)*"|[^,}\n]+)"""
 _NAME_AND_UNIT = re.compile(rf"^- \{{?name: {_SCALAR},?\s+unit: {_SCALAR}", re.MULTILINE)
+_ARROW_FAULTS = (pa.ArrowException, OSError, UnicodeError, ElementTree.ParseError)
+_NPZ_FAULTS = (zipfile.BadZipFile, ValueError, OSError, RuntimeError, TokenError, SyntaxError)
+
+
+def open_plain(path: Path) -> RawTable:
+    if not (kind := plain_format(path)):
+        raise InputError(f"{path}: not a .csv, .csv.gz, .parquet or .npz file. Convert it with `viewrank import`.")
+    return open_npz(path) if kind == "npz" else open_parquet(path)
 
 
 def open_parquet(path: Path) -> RawTable:
-    with _opened(path) as file:
+    with _parquet_file(path) as file:
         schema = file.schema_arrow
-        stated = _stated_units(file.metadata.metadata or {})
-        units = [stated.get(own.name) or (own.metadata or {}).get(b"unit", b"").decode() for own in schema]
-    return RawTable(path, "parquet", schema.names, units, partial(_batches, path, schema.names))
+        return _described(
+            path, "parquet", schema, file.metadata.metadata, partial(_parquet_batches, path, schema.names)
+        )
 
 
-@contextmanager
-def _opened(path: Path) -> Iterator[parquet.ParquetFile]:
-    with explained(path, pa.ArrowException, OSError, UnicodeError, ElementTree.ParseError), open_bytes(path) as file:
-        yield parquet.ParquetFile(file, buffer_size=2**20, pre_buffer=False)
+def open_arrow(path: Path) -> RawTable:
+    with explained(path, *_ARROW_FAULTS), open_bytes(path) as file:
+        schema = pa.ipc.open_file(file).schema
+        return _described(path, "arrow", schema, schema.metadata, partial(_arrow_batches, path))
 
 
-def _stated_units(metadata: dict[bytes, bytes]) -> dict[str, str]:
-    if votable := metadata.get(b"IVOA.VOTable-Parquet.content"):
-        fields = ElementTree.fromstring(votable).iterfind(".//{*}FIELD")
-        return {field.get("name", ""): field.get("unit", "") for field in fields}
-    pairs = _NAME_AND_UNIT.findall(metadata.get(b"table_meta_yaml", b"").decode())
-    return {_unquoted(name): _unquoted(unit) for name, unit in pairs}
+def units_in_yaml(yaml: str) -> dict[str, str]:
+    return {_unquoted(name): _unquoted(unit) for name, unit in _NAME_AND_UNIT.findall(yaml)}
 
 
 def _unquoted(scalar: str) -> str:
@@ -125,9 +61,125 @@ def _unquoted(scalar: str) -> str:
     return scalar[1:-1].encode().decode("unicode_escape") if scalar.startswith('"') else scalar
 
 
-def _batches(path: Path, names: list[str], positions: Sequence[int]) -> Iterator[Batch]:
-    titles, done = [names[at] for at in positions], 0
-    with _opened(path) as file:
-        for batch in file.iter_batches(batch_rows(len(titles)), columns=titles, use_threads=False):
-            yield Batch(range(done + 1, done + len(batch) + 1), [batch[title] for title in titles])
-            done += len(batch)
+def _described(path: Path, kind: Format, schema: pa.Schema, metadata: Any, batches: Any) -> RawTable:
+    """With the units and frames that Astropy and the IVOA keep in the metadata."""
+    yaml = (metadata or {}).get(b"table_meta_yaml", b"").decode()
+    stated, frame, frames = units_in_yaml(yaml), about_frame(yaml.splitlines()), {}
+    if votable := (metadata or {}).get(b"IVOA.VOTable-Parquet.content"):
+        document = ElementTree.fromstring(votable)
+        fields = document.findall(".//{*}FIELD")
+        stated = {field.get("name", ""): field.get("unit", "") for field in fields}
+        frame, by_field = stated_frames(document, fields)
+        frames = {schema.get_field_index(fields[at].get("name", "")): own for at, own in by_field.items()}
+    units = [stated.get(own.name) or (own.metadata or {}).get(b"unit", b"").decode() for own in schema]
+    vectors = {at for at, own in enumerate(schema.types) if is_list(getattr(own, "storage_type", own))}
+    return RawTable(path, kind, schema.names, units, batches, vectors=vectors, frame=frame, frames=frames)
+
+
+@contextmanager
+def _parquet_file(path: Path) -> Iterator[parquet.ParquetFile]:
+    with explained(path, *_ARROW_FAULTS), open_bytes(path) as file:
+        yield parquet.ParquetFile(file, buffer_size=2**18, pre_buffer=False)
+
+
+def _parquet_batches(path: Path, names: list[str], positions: Sequence[int]) -> Iterator[Batch]:
+    """A row group at a time, since Arrow keeps what it has read of all the groups that it was asked for."""
+    titles = [names[at] for at in positions]
+    distinct = list(dict.fromkeys(titles))
+    with _parquet_file(path) as file:
+        size = batch_rows(_cells_in_row(file.metadata, set(distinct)))
+        batches = (
+            batch
+            for group in range(file.num_row_groups)
+            for batch in file.iter_batches(size, [group], distinct, use_threads=False)
+        )
+        yield from _numbered([batch[title] for title in titles] for batch in batches)
+
+
+def _cells_in_row(metadata: parquet.FileMetaData, titles: set[str]) -> float:
+    groups = (metadata.row_group(at) for at in range(metadata.num_row_groups))
+    if (group := next((own for own in groups if own.num_rows), None)) is None:
+        return 1
+    chunks = map(group.column, range(group.num_columns))
+    wanted = (own for own in chunks if {own.path_in_schema, own.path_in_schema.rsplit(".", 2)[0]} & titles)
+    return float(sum(own.num_values for own in wanted) / group.num_rows)
+
+
+def _arrow_batches(path: Path, positions: Sequence[int]) -> Iterator[Batch]:
+    with explained(path, *_ARROW_FAULTS), open_bytes(path) as file:
+        reader = pa.ipc.open_file(file)
+        batches = map(reader.get_batch, range(reader.num_record_batches))
+        yield from _numbered([_validated(batch[at]) for at in positions] for batch in batches)
+
+
+def _validated(cells: pa.Array) -> pa.Array:
+    """Arrow trusts the offsets in its own format."""
+    cells.validate(full=True)
+    return cells
+
+
+def _numbered(batches: Iterable[list[pa.Array]]) -> Iterator[Batch]:
+    done = 0
+    for columns in batches:
+        yield Batch(range(done + 1, done + len(columns[0]) + 1), list(map(_ordinary, columns)))
+        done += len(columns[0])
+
+
+def _ordinary(cells: pa.Array) -> pa.Array:
+    """In a type that all of Arrow's functions take. Text is left as bytes, to be validated if it is used."""
+    if isinstance(cells, pa.ExtensionArray):
+        return _ordinary(cells.storage)
+    if pa.types.is_dictionary(cells.type):
+        return _ordinary(cells.dictionary).take(cells.indices)
+    is_text = cells.type in (pa.string(), pa.large_string(), pa.string_view(), pa.large_binary(), pa.binary_view())
+    return cells.cast(pa.binary()) if is_text else cells
+
+
+def open_npz(path: Path) -> RawTable:
+    with explained(path, *_NPZ_FAULTS), open_bytes(path) as file, zipfile.ZipFile(file) as archive:
+        names = [member.removesuffix(".npy") for member in archive.namelist() if member.endswith(".npy")]
+        headers = [_npy_header(archive.open(f"{name}.npy")) for name in names]
+    return RawTable(
+        path,
+        "npz",
+        names,
+        [""] * len(names),
+        lambda positions: _npz_batches(path, [names[at] for at in positions]),
+        vectors={at for at, (shape, _, dtype) in enumerate(headers) if is_vector(dtype, shape[1:])},
+        lengths=[shape[0] if shape else 0 for shape, _, _ in headers],
+    )
+
+
+def _npy_header(member: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
+    is_first_version = npy.read_magic(member) == (1, 0)
+    return (npy.read_array_header_1_0 if is_first_version else npy.read_array_header_2_0)(member)
+
+
+def _npz_batches(path: Path, names: list[str]) -> Iterator[Batch]:
+    """`np.load` would hold each array whole. Bytes are only ever viewed as numbers or text, so nothing is unpickled."""
+    with explained(path, *_NPZ_FAULTS), open_bytes(path) as file, zipfile.ZipFile(file) as archive:
+        members = [archive.open(f"{name}.npy") for name in names]
+        headers = list(map(_npy_header, members))
+        for name, (shape, _, dtype) in zip(names, headers, strict=True):
+            if dtype.hasobject or not shape:
+                raise InputError(
+                    f"{path}, array `{name}`: holds {'objects, which are never unpickled' if shape else 'no rows'}. "
+                    f"Save it as an array of numbers or text, as in `np.savez(path, {name}=np.asarray(values, str))`."
+                )
+        row_bytes = sum(math.prod(shape[1:]) * dtype.itemsize for shape, _, dtype in headers)
+        if row_bytes > LONGEST_LINE:
+            raise Endless(path, "rows of over 8 MiB")
+        size = batch_rows(row_bytes / 4)
+        blocks = (_npy_blocks(member, *header, size) for member, header in zip(members, headers, strict=True))
+        yield from array_batches(path, names, zip(*blocks, strict=True))
+
+
+def _npy_blocks(
+    member: IO[bytes], shape: tuple[int, ...], is_fortran: bool, dtype: np.dtype[Any], size: int
+) -> Iterator[NDArray[Any]]:
+    def read(own: tuple[int, ...]) -> NDArray[Any]:
+        return np.frombuffer(member.read(math.prod(own) * dtype.itemsize), dtype).reshape(own)
+
+    whole = read(shape[::-1]).T if is_fortran else None  # whose rows are scattered through the file
+    for start in range(0, shape[0], size):
+        yield read((min(size, shape[0] - start), *shape[1:])) if whole is None else whole[start : start + size]
