@@ -1,34 +1,28 @@
-"""Streaming CSV and Parquet inputs, a block at a time, so that memory does not grow with them (I3, I4, I6)."""
+"""A catalogue of plain parts: its columns, its rows, and what must not be left in it (I3, I4, I6; F4 to F7, F10)."""
 
-import csv
 import gzip
-import io
-import re
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import IO, Any, cast
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.csv as arrow_csv
-import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from ..custody.folder import DAMAGE
-from ..errors import InputError
+from ..errors import InputError, is_out_of_memory
 from ..spec.columns import CatalogueColumns, Column, Columns
-from .cells import Cells
+from .cells import Cells, is_list, vector_sizes
+from .entries import is_parquet, partition
+from .header import Header
+from .plain import csv_source, npz_source, parquet_source
+from .source import Source
+from .units import conversion_of, equinox_of, spelt_as
 
-BLOCK_BYTES = 2**20
-BLOCK_ROWS = 2**14
-# A quoted cell, with its closing quote if it has one. A quote inside an unquoted cell opens nothing. Once opened it
-# always matches, so it never backtracks and needs no possessive quantifiers, which Python before 3.11.5 gets wrong.
-QUOTED_CELL = re.compile(rb'"(?<![^,\n]")[^"]*(?:""[^"]*)*(?P<closing>"?)')
-
-Stream = io.BufferedIOBase
-Blocks = Iterator[tuple[dict[str, str], pa.RecordBatch]]  # each with the file's name for every column it has
+HOURS, RADIANS = (0, 24), (-6.3, 6.3)
 
 
 @dataclass(frozen=True)
@@ -36,86 +30,132 @@ class InputTable:
     parts: list[Path]
     layout: CatalogueColumns
     rules: Columns
+    entry: Path | None = None  # in DATA, unless only a copy of it is at hand
 
-    def blocks(self) -> Iterator[Cells]:
+    @cached_property
+    def header(self) -> Header:
+        return self._open(self.parts[0])[1]
+
+    def find(self, name: str) -> str | None:
+        """The stripped name of the column that a name finds in the first part."""
+        places = [] if self.header.is_pattern(name) else self.header.places(name, Column(optional=True))
+        return self.header.names[places[0]] if places else None
+
+    def matching(self, pattern: str) -> list[str]:
+        return [self.header.names[place] for place in self.header.places(pattern, Column())]
+
+    def vector_size(self, name: str) -> int | None:
+        """None for a column that is not a vector."""
+        is_vector = False
+        for block in self.blocks([name]):
+            if len(block) and not is_vector and not is_list(block.columns[name].type):
+                return None
+            if len(block):
+                is_vector, sizes = True, vector_sizes(block.columns[name], f"{block.file}: {name}")
+                if sizes.any():
+                    return int(sizes[sizes > 0][0])
+        if is_vector:
+            raise InputError("F10", f"the vector {name} is null or empty in every row")
+        return None
+
+    def blocks(self, names: Iterable[str] | None = None) -> Iterator[Cells]:
         """The rows in order. An empty block comes first, so that a table without rows is no special case."""
-        yield self._cells("", {}, pa.record_batch([]), 1)
+        columns = {name: self.layout.columns.get(name, Column()) for name in names or self.layout.columns}
+        yield self._cells("", dict.fromkeys(columns, pa.nulls(0)), 1, 0)
         first_row = 1
         for part in self.parts:
-            try:
-                for headings, batch in self._read(part):
-                    yield self._cells(part.name, headings, batch, first_row)
-                    first_row += batch.num_rows
-            except DAMAGE as error:
-                raise InputError("I3", f"{part.name} cannot be read: {error}") from error
+            source, header = self._open(part)
+            found = {name: places[0] for name, column in columns.items() if (places := header.places(name, column))}
+            with reading(part, self.rules):
+                for block in source.read(list(found.values())):
+                    absent = dict.fromkeys(columns, pa.nulls(len(block[0])))
+                    yield self._cells(
+                        part.name, absent | dict(zip(found, block, strict=True)), first_row, len(block[0])
+                    )
+                    first_row += len(block[0])
 
-    def _cells(self, file: str, headings: dict[str, str], batch: pa.RecordBatch, first_row: int) -> Cells:
-        columns = {
-            name: batch.column(headings[name]) if name in headings else pa.nulls(batch.num_rows, pa.string())
-            for name in self.layout.columns
-        }
-        rows = np.arange(first_row, first_row + batch.num_rows)
-        return Cells(file, columns, rows, self.rules, self.layout.missing_values)
+    def _cells(self, file: str, columns: dict[str, pa.Array], first_row: int, count: int) -> Cells:
+        return Cells(file, columns, np.arange(first_row, first_row + count), self.rules, self.layout.missing_values)
 
-    def _read(self, part: Path) -> Blocks:
-        name = part.name.lower()
-        if name.endswith(".parquet"):
-            return self._read_parquet(part)
+    def _open(self, part: Path) -> tuple[Source, Header]:
+        source = open_plain(part, self.rules)
+        return source, Header(part.name, source.names, self.rules.version)
+
+    def check_headers(self) -> None:
+        """Every part has the wanted columns, and each pattern finds the same names in all (F7)."""
+        patterns = list(filter(self.header.is_pattern, self.layout.columns))
+        for part in self.parts:
+            header = self._open(part)[1]
+            header.wanted(self.layout.columns)
+            for pattern in patterns:
+                if {header.names[place] for place in header.matching(pattern)} != set(self.matching(pattern)):
+                    raise InputError("F7", f"{pattern} finds other columns in {part.name} than in the first part")
+
+    def refuse_unconverted(self, frozen: bool) -> None:
+        """What only the importer could have read rightly (F5)."""
+        keys = self.layout.keys
+        for part in self.parts:
+            source, header = self._open(part)
+            wanted = header.wanted(self.layout.columns)
+            for place, column in wanted.items():
+                has_unit = column.axis or (frozen and column.kind == "number")
+                unit = conversion_of(source.fields[place].unit, column, keys, self.rules) if has_unit else None
+                is_masked = column.kind != "unread" and header.mask_of(place) is not None
+                if is_masked or (unit and (unit.changes or unit.sexagesimal_only)):
+                    raise InputError("F5", f"{part.name}: {header.names[place]} has a mask, or a unit to convert")
+            if equinox := equinox_of(source, wanted, keys, self.rules):
+                raise InputError("F5", f"{part.name} has positions at the equinox {equinox}")
+
+    def refuse_doubtful_angles(self) -> None:
+        """An RA that could be in hours, or a longitude that could be in radians (F6)."""
+        if self.entry and partition(self.parts[0], self.entry):
+            return
+        keys = self.layout.keys
+        for name, unit, bounds in (
+            (self.layout.on_axis("ra"), keys.ra_unit, HOURS),
+            (self.layout.on_axis("glon"), keys.longitude_unit, RADIANS),
+        ):
+            if name and not unit and self._all_within(name, *bounds) and not self._has_unit(name):
+                raise InputError("F6", f"{name} is from {bounds[0]} to {bounds[1]} in every row, and has no unit")
+
+    def _all_within(self, name: str, low: float, high: float) -> bool:
+        count = 0
+        for block in self.blocks([name]):
+            values = block.numbers(name)
+            if ((values < low) | (values > high)).any():
+                return False
+            count += int(np.count_nonzero(~np.isnan(values)))
+        return count >= self.rules.doubt_min_rows
+
+    def _has_unit(self, name: str) -> bool:
+        units = (source.fields[header.named(name)[0]].unit for source, header in map(self._open, self.parts))
+        return not all(spelt_as(unit, self.rules, "unstated") for unit in units)
+
+
+@contextmanager
+def reading(part: Path, rules: Columns) -> Iterator[None]:
+    try:
+        yield
+    except DAMAGE as error:
+        if is_out_of_memory(error):
+            raise
+        raise InputError("F4" if rules.version > 1 else "I3", f"{part.name} cannot be read: {error}") from error
+
+
+def open_plain(part: Path, rules: Columns) -> Source:
+    name = part.name.lower()
+
+    def opener() -> IO[bytes]:
+        return cast(IO[bytes], gzip.open(part)) if name.endswith(".gz") else part.open("rb")
+
+    with reading(part, rules):
         if name.endswith((".csv", ".csv.gz")):
-            return self._read_csv(part)
-        raise InputError("I3", f"{part.name} is not CSV or Parquet, so a run can only have read an imported copy")
-
-    def _read_parquet(self, part: Path) -> Blocks:
-        with pq.ParquetFile(part, pre_buffer=False, buffer_size=BLOCK_BYTES) as file:
-            headings = _find_columns(part, file.schema_arrow.names, self.layout.columns)
-            for batch in file.iter_batches(BLOCK_ROWS, columns=sorted(set(headings.values())), use_threads=False):
-                yield headings, batch
-
-    def _read_csv(self, part: Path) -> Blocks:
-        with gzip.open(part) if part.name.lower().endswith(".gz") else part.open("rb") as stream:
-            header = next(filter(None, csv.reader(line.decode("utf-8-sig", "replace") for line in stream)), [])
-            headings = _find_columns(part, header, self.layout.columns)
-            wanted = dict.fromkeys(headings.values(), pa.string())
-            convert = arrow_csv.ConvertOptions(
-                include_columns=list(wanted),
-                column_types=wanted,
-                null_values=self.rules.null_tokens,
-                strings_can_be_null=True,
-            )
-            for block in whole_rows(stream):
-                read = arrow_csv.ReadOptions(column_names=header, use_threads=False, block_size=len(block) + 1)
-                for batch in arrow_csv.read_csv(pa.BufferReader(block), read, convert_options=convert).to_batches():
-                    yield headings, batch
-
-
-def whole_rows(stream: Stream, size: int = BLOCK_BYTES) -> Iterator[bytes]:
-    """Blocks of CSV that end where a row does, and never at a line break inside quotes."""
-    while block := stream.read(size) + stream.readline():
-        pieces = [block]
-        still_open = _ends_inside_quotes(block)
-        while still_open and (line := stream.readline()):
-            pieces.append(line)
-            still_open = _ends_inside_quotes(b'"' + line)  # reopen the cell, so that nothing is scanned twice
-        yield b"".join(pieces)
-
-
-def _ends_inside_quotes(text: bytes) -> bool:
-    last = deque(QUOTED_CELL.finditer(text), maxlen=1)
-    return bool(last) and not last[0]["closing"]
-
-
-def _find_columns(part: Path, header: list[str], columns: Mapping[str, Column]) -> dict[str, str]:
-    plain = [heading.strip().lower() for heading in header]
-    headings = {}
-    for name, column in columns.items():
-        spellings = (spelling.strip().lower() for spelling in (name, *column.aliases))
-        match = next((spelling for spelling in spellings if spelling in plain), None)
-        if match is None and column.optional:
-            continue
-        if match is None or plain.count(match) > 1:
-            raise InputError("I4", f"{part.name} must have exactly one column {name}")
-        headings[name] = header[plain.index(match)]
-    return headings
+            return csv_source(opener, rules)
+        if is_parquet(part) if rules.version > 1 else name.endswith(".parquet"):
+            return parquet_source(opener, rules)
+        if name.endswith(".npz") and rules.version > 1:
+            return npz_source(opener, rules)
+        raise ValueError("it is in no plain format, so a run can only have read an imported copy")
 
 
 def gather(blocks: Iterable[Cells], convert: Callable[[Cells], dict[str, NDArray[Any]]]) -> dict[str, NDArray[Any]]:
@@ -126,8 +166,8 @@ def gather(blocks: Iterable[Cells], convert: Callable[[Cells], dict[str, NDArray
     gathered: dict[str, NDArray[Any]] = {}
     for cells in blocks:
         for name, piece in convert(cells).items():
-            whole = gathered.setdefault(name, np.empty(0, piece.dtype))
+            whole = gathered.setdefault(name, np.empty((0, *piece.shape[1:]), piece.dtype))
             start = len(whole)
-            whole.resize(start + len(piece), refcheck=False)
+            whole.resize((start + len(piece), *piece.shape[1:]), refcheck=False)
             np.copyto(whole[start:], piece, casting="safe")
     return gathered
