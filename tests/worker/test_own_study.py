@@ -8,9 +8,7 @@ import pytest
 from astropy.table import Table
 
 from support import ROOT, check, read_frame, read_json, run, shared, viewrank, write_spec
-from synthetic import FROZEN, table_study, write_csv
-from viewrank.cohort.inputs import find_inputs
-from viewrank.cohort.table import SingleTable
+from synthetic import FROZEN, table_study
 from viewrank.errors import InputError
 from viewrank.spec import load_spec
 
@@ -108,41 +106,6 @@ def test_a_real_table_of_dust_ammonia_and_gas(tmp_path):
     receipt = check(attempt)
     assert (receipt["scope"]["real-data"], receipt["verdict"]) == (True, "no_gain_demonstrated")
     assert read_json(attempt / "comparison/summary.json")["counts"]["requested"] == len(dust)
-
-
-SMALL_SPEC = """
-[table]
-id = "id"
-ra = "ra"
-dec = "dec"
-groups = ["cloud"]
-label = { column = "kind", positive = [1, "yes"], negative = [false], role = "simulated" }
-views.a = [{ column = "x", transform = "log10" }]
-"""
-
-
-def opened(tmp_path, rows, text=SMALL_SPEC):
-    spec = load_spec(write_spec(tmp_path, text))
-    table = write_csv(
-        tmp_path / "t.csv", [dict(zip(("ID", "RA", "Dec", "cloud", "kind", "x"), row, strict=True)) for row in rows]
-    )
-    return SingleTable(find_inputs(table, spec), spec)
-
-
-def test_cells_labels_groups_and_coordinates_of_a_table(tmp_path):
-    rows = [("d", 266.405, -28.936, "m", "1.0", 100), ("", "", "", "", "", ""), ("c", 83.633, 22.0145, "", " YES", 0)]
-    table = opened(tmp_path, [*rows, ("b", 10, 60, "m", "False", -999), ("a", 10, 60, "", "0", "")])
-    assert (table.population.ids, table.labels().tolist()) == (list("abcd"), [-1, 0, 1, 1])
-    assert table.population.group_names() == list("abcb")
-    assert table.population.coordinates["glon"][2] == pytest.approx(184.5575, abs=1e-3)  # the Crab
-    measured, codes = table.measure(), FROZEN.reasons
-    assert measured.reasons[:, 0].tolist() == [codes.absent, codes.absent, codes.censored, codes.observed]
-    assert measured.features[3, 0] == 2
-
-
-def test_a_misspelt_column_is_refused_with_a_suggestion(tmp_path):
-    with pytest.raises(InputError, match=r"missing column `clouds` \(did you mean `cloud`"):
-        opened(tmp_path, [("a", 1, 1, "", "", 1)], SMALL_SPEC.replace('"cloud"', '"clouds"'))
 
 
 def test_too_many_labels_are_refused_at_once_with_the_budget_that_they_need(tmp_path):

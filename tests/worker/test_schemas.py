@@ -6,6 +6,8 @@ from typing import Any, Literal
 import msgspec
 import pytest
 
+from viewrank.cohort.features import Features
+from viewrank.cohort.joins import Joins
 from viewrank.custody.records import AttemptRecord, Awaited, Controls, Manifest, Origin, Registration
 from viewrank.io.files import InputFile
 from viewrank.records import Record
@@ -37,6 +39,8 @@ RECORDS = {
     "comparison.v1": in_format(1, ComparisonSummary),
     "published.v1": PublishedComparison,
     "screens.v1": Screens,
+    "joins.v1": Joins,
+    "features.v1": Features,
     "ablation.v1": in_format(1, AblationSummary),
     "attempt.v2": in_format(2, AttemptRecord, budgets=Budgets | None),
     "registration.v2": in_format(

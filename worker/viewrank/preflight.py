@@ -5,16 +5,17 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+from msgspec import structs
 
 from viewrank.arrays import count
-from viewrank.cohort.inputs import TABLE, Inputs
+from viewrank.cohort.inputs import Inputs
+from viewrank.cohort.joins import Joins, JoinSummary
 from viewrank.cohort.source import Measurements
 from viewrank.io.layout import locate_columns
 from viewrank.io.reader import read_header
-from viewrank.opening import open_source
+from viewrank.opening import narrow, open_source
 from viewrank.records import Record, SourceKind
 from viewrank.spec import Spec
-from viewrank.spec.cohort_plan import table_layout
 from viewrank.spec.settings import GIB, MIB
 from viewrank.study import cost
 from viewrank.study.cohort import Population
@@ -34,6 +35,13 @@ class Coverage(Record, frozen=True):
     view: str
     rows: int
     can_have_label: int
+
+
+class FeatureCoverage(Record, frozen=True):
+    name: str
+    view: str
+    rows: int
+    missing: dict[str, int]  # by reason
 
 
 class FoldSize(Record, frozen=True):
@@ -64,11 +72,15 @@ class Preflight(Record, frozen=True):
     assumed_training_labels: int
     most_training_labels: int
     forecasts: list[Forecast]
+    joins: list[JoinSummary]  # but those that the label reads, and those whose files are awaited
+    features: list[FeatureCoverage]
 
 
 def preflight(inputs: Inputs, spec: Spec, out: Path) -> Preflight:
-    protocol, source = spec.protocol, open_source(inputs, spec)
-    population = source.population
+    inputs = narrow(inputs, spec)
+    source = open_source(inputs, spec)
+    spec = spec.with_views(source.views)
+    protocol, population = spec.protocol, source.population
     cost.require_memory(len(population), 0, protocol, spec.budgets.memory_mib)
     measurements, eligible = source.measure(), population.can_have_label
     most = cost.most_references(len(population), protocol, spec.budgets.memory_mib)
@@ -90,7 +102,18 @@ def preflight(inputs: Inputs, spec: Spec, out: Path) -> Preflight:
         assumed_training_labels=references,
         most_training_labels=most,
         forecasts=_forecasts(measurements, references, spec, out),
+        joins=[join for record in measurements.records.values() if isinstance(record, Joins) for join in record.joins],
+        features=list(_features(measurements, spec)),
     )
+
+
+def _features(measurements: Measurements, spec: Spec) -> Iterator[FeatureCoverage]:
+    codes = structs.asdict(spec.protocol.reasons)
+    counts = {reason: np.count_nonzero(measurements.reasons == code, axis=0).tolist() for reason, code in codes.items()}
+    observed = counts.pop("observed")
+    named = ((feature.name, view.name) for view in spec.protocol.views for feature in view.features)
+    for at, (name, view) in enumerate(named):
+        yield FeatureCoverage(name, view, observed[at], {reason: own[at] for reason, own in counts.items() if own[at]})
 
 
 def _screens(measurements: Measurements) -> Screens | None:
@@ -98,8 +121,7 @@ def _screens(measurements: Measurements) -> Screens | None:
 
 
 def _files(inputs: Inputs, spec: Spec) -> Iterator[FileRead]:
-    table = spec.protocol.table
-    layouts = {TABLE: table_layout(table)} if table else spec.columns.catalogues
+    layouts = {} if spec.protocol.table else spec.columns.catalogues  # a user's columns have no aliases
     for name, parts in inputs.parts.items():
         for part in parts:
             renamed = {}

@@ -50,7 +50,7 @@ def _parser() -> ArgumentParser:
         ("register", "freeze the hashes and splits, before any label is read", _register),
         ("inspect", "show what would be read and matched, and whether the run fits its budgets", _data),
         ("power", "simulate the chance of each verdict, before the labels are spent", _power),
-        ("init", "write a starter spec for a table of your own", _init),
+        ("init", "write a starter spec for a table or catalogues of your own", _init),
         ("simulate", "write a seeded, simulated survey", _simulate),
         ("import", "convert files in other formats to plain CSV or Parquet", _import),
         ("fetch", "download the four catalogues from IRSA and VizieR", _fetch),
@@ -137,7 +137,8 @@ def _power(command: ArgumentParser) -> None:
 
 
 def _init(command: ArgumentParser) -> None:
-    command.add_argument("table", type=Path, metavar="TABLE", help="a table in any format that `import` reads")
+    command.add_argument("data", type=Path, metavar="DATA", help="a table, or a folder of catalogues, in any format")
+    command.add_argument("--table", metavar="NAME", help="which catalogue in the folder has the objects to be ranked")
     command.add_argument(
         "--spec", type=Path, default=Path("study.toml"), metavar="FILE", help="the file to write (default: study.toml)"
     )

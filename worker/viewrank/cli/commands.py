@@ -12,6 +12,7 @@ from viewrank.cli.console import Output
 from viewrank.cohort.inputs import FETCH_RECORD
 from viewrank.data import default_survey, import_data, resolve_data
 from viewrank.errors import InputError
+from viewrank.io.parts import require_data
 from viewrank.report.table import Table
 from viewrank.spec import load_spec
 
@@ -68,11 +69,13 @@ def power(given: Namespace) -> Output:
 
 
 def init(given: Namespace) -> Output:
+    require_data(given.data)
+
     from viewrank.cohort.starter import write_starter_spec
     from viewrank.spec.table_study import TO_DO
 
-    write_starter_spec(given.table, given.spec)
-    choices = f'Choose the label and the views where it says "{TO_DO}".'
+    write_starter_spec(given.data, given.spec, given.table)
+    choices = f'Read it through, and make your choices where it says "{TO_DO}".'
     return _said({"spec": str(given.spec)}, f"Wrote {given.spec}. {choices}")
 
 

@@ -11,7 +11,7 @@ from viewrank.io.layout import Layout
 from viewrank.io.parts import Part, entries, parts_of, require_data, stem_of
 from viewrank.records import SourceKind
 from viewrank.spec import Spec
-from viewrank.spec.cohort_plan import table_layout
+from viewrank.spec.cohort_plan import layouts_of_plan, plan_of
 
 FETCH_RECORD = "fetch.json"
 TABLE = "table"
@@ -52,8 +52,8 @@ def source_kind(data: Path, spec: Spec) -> SourceKind:
 
 
 def layouts_of(spec: Spec) -> dict[str, Layout]:
-    table = spec.protocol.table
-    return {TABLE: table_layout(table)} if table else spec.columns.catalogues
+    own = spec.protocol.own_data
+    return layouts_of_plan(plan_of(own)) if own else spec.columns.catalogues
 
 
 def root_of(data: Path) -> Path:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import reduce
 from typing import Protocol
 
 import numpy as np
@@ -14,6 +15,7 @@ from viewrank.io.cells import Rows, as_flags
 from viewrank.io.reader import Catalogue
 from viewrank.records import Record
 from viewrank.spec.protocol import Reasons
+from viewrank.spec.table_study import View
 from viewrank.study.cohort import Population
 
 _LIMITS = {"glon": 360, "ra": 360, "glat": 90, "dec": 90}
@@ -37,11 +39,15 @@ class Measured:
 
     def apply(self, function: Callable[[Floats], Floats]) -> "Measured":
         with np.errstate(all="ignore"):
-            values = function(self.values)
+            values = np.where(np.isnan(self.values), np.nan, function(self.values))
         return Measured(values, self.reasons, self.codes).unless(~np.isfinite(values), self.codes.failed_quality)
 
+    def needing(self, *others: "Measured") -> "Measured":
+        """Missing wherever another is, for that one's reason."""
+        return reduce(lambda own, other: own.unless(np.isnan(other.values), other.reasons), others, self)
+
     def minus(self, other: "Measured") -> "Measured":
-        return self.unless(np.isnan(other.values), other.reasons).apply(lambda values: values - other.values)
+        return self.needing(other).apply(lambda values: values - other.values)
 
     def spread(self, rows: Ints, size: int) -> "Measured":
         """These values at `rows` of a longer column, whose other rows are absent."""
@@ -51,23 +57,6 @@ class Measured:
 
     def at(self, indices: Ints) -> "Measured":
         return Measured(self.values[indices], self.reasons[indices], self.codes)
-
-
-TRANSFORMS: dict[str, Callable[[Floats], Floats]] = {
-    "none": np.positive,
-    "positive": np.positive,
-    "log10": np.log10,
-    "ln": np.log,
-    "asinh": np.arcsinh,
-}
-
-
-def transformed(values: Floats, rule: str, codes: Reasons) -> Measured:
-    """A value that has to be positive and is not is censored, never taken as zero."""
-    measured = Measured.of(values, codes)
-    if rule in ("positive", "log10", "ln"):
-        measured = measured.unless(values <= 0, codes.censored)
-    return measured.apply(TRANSFORMS[rule])
 
 
 @dataclass(frozen=True)
@@ -87,6 +76,7 @@ class Source(Protocol):
     """Opening a source reads IDs and positions. Measurements and labels are read only when asked for."""
 
     population: Population
+    views: tuple[View, ...]
 
     def measure(self) -> Measurements: ...
 
@@ -94,10 +84,10 @@ class Source(Protocol):
 
 
 def identified_rows(
-    rows: Rows, id_column: str, axes: Mapping[str, str], optional: Collection[str] = ()
+    rows: Rows, id_column: str, axes: Mapping[str, str], optional: Collection[str] = (), *, as_keys: bool = False
 ) -> tuple[Rows, pa.Array, dict[str, Floats]]:
     """The rows that are not blank, with their IDs and coordinates. `axes` maps glon, glat, ra or dec to its column."""
-    ids = rows.text(id_column)
+    ids = rows.keys(id_column) if as_keys else rows.text(id_column)
     position = {axis: rows.angles(column, _LIMITS[axis]) for axis, column in axes.items()}
     unnamed, unplaced = as_flags(ids.is_null()), {axis: np.isnan(values) for axis, values in position.items()}
     blank = np.all([unnamed, *unplaced.values()], axis=0)

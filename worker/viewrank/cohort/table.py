@@ -1,100 +1,188 @@
-"""A user's own table as a source (T1 to T5)."""
+"""A user's table and its joins as a source: IDs, positions and groups first, then labels and features on request."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from viewrank.arrays import Codes, Floats
-from viewrank.cohort.inputs import TABLE, Inputs
+from viewrank.arrays import Codes, Flags, Floats, count
+from viewrank.cohort.catalogues import Catalogues, Parents
+from viewrank.cohort.expressions import Lookup, Pick, Words
+from viewrank.cohort.features import Examiner, measure
+from viewrank.cohort.fill_values import both_ways, in_rows, suspect_groups, toml
+from viewrank.cohort.inputs import TABLE, Inputs, layouts_of
+from viewrank.cohort.joins import Joins, Match, near_partitions
+from viewrank.cohort.labels import Label
 from viewrank.cohort.sky import rotate
-from viewrank.cohort.source import Measurements, identified_rows, order_of_ids, refuse_repeats, transformed
+from viewrank.cohort.source import Measurements, identified_rows, order_of_ids, refuse_repeats
 from viewrank.errors import InputError
-from viewrank.io.cells import Gathered, Rows
+from viewrank.io.cells import Rows
 from viewrank.io.reader import Catalogue
 from viewrank.progress import log
+from viewrank.records import FORMAT_VERSION
 from viewrank.spec import Spec
-from viewrank.spec.cohort_plan import table_layout
 from viewrank.spec.protocol import Sky
-from viewrank.spec.table_study import plain_form
-from viewrank.study.cohort import NEGATIVE, POSITIVE, UNKNOWN, Population
-from viewrank.study.representation import quartiles
+from viewrank.spec.table_study import Form, TableStudy
+from viewrank.study.cohort import Population
 from viewrank.study.splits import Links, make_splits, on_circle
 
 
-class SingleTable:
-    def __init__(self, inputs: Inputs, spec: Spec) -> None:
-        assert spec.protocol.table is not None
-        self._protocol, self._table = protocol, table = spec.protocol, spec.protocol.table
-        self._file = Catalogue(inputs.parts[TABLE], table_layout(table), spec.columns)
-        batches = self._requested_rows()
-        in_file = Gathered(batches)
-        ids = pa.array(in_file.text(table.id), pa.string())
-        refuse_repeats(ids, in_file.numbered, self._file, table.id)
-        order = order_of_ids(ids)
-        rows = Gathered(batches, order)
-        sky = _with_galactic({axis: rows.numbers(column) for axis, column in table.coordinates.items()}, protocol.sky)
-        splits = make_splits(sky, [_links(rows.text(str(column))) for column in table.groups], protocol)
-        self._numbered = rows.numbered
-        self.population = Population(ids.take(order).to_pylist(), sky, splits, np.ones(len(ids), bool))
+class OwnTable:
+    """A join that the label reads stays shut until `labels`. Only after that does `measure` give its ledger."""
 
-    def measure(self) -> Measurements:
-        names, order = self._protocol.feature_names, np.argsort(self._numbered)
-        values, wanted = np.empty((len(names), len(order))), self._numbered[order]
-        for here, rows in self._file.pick(wanted, names):  # converted as they come, since a wide table's text is large
-            values[:, order[here]] = [rows.numbers(name, self._table.missing_values) for name in names]
-        features = zip(values, self._protocol.features, strict=True)
-        measured = Measurements.of(
-            [transformed(own, feature.rule, self._protocol.reasons) for own, feature in features]
-        )
-        self._refuse_tiny_units(measured.features)
-        return measured
+    def __init__(self, inputs: Inputs, spec: Spec) -> None:
+        self._catalogues = catalogues = Catalogues(inputs, spec)
+        self._plan = plan = catalogues.plan
+        self._parents = all_parents(catalogues[None], plan.own.table)
+        if self._parents.blank:
+            log.warning(f"table: blank rows set aside: {self._parents.blank:,}")
+        self._found: dict[str, Match] = {}
+        self._match(join for join in plan.own.join if join not in plan.label_joins and not plan.may_wait(join))
+        sky = with_galactic(self._parents.position, spec.protocol.sky)
+        splits = make_splits(sky, [*self._group_links(), *self._join_links()], spec.protocol)
+        self.views = plan.views
+        self.population = Population(self._parents.ids.to_pylist(), sky, splits, np.ones(len(self._parents), bool))
 
     def labels(self) -> Codes:
-        label = self._table.label
-        assert label.column and label.positive and isinstance(label.negative, tuple)
-        cells = self._file.gather(self._numbered, [label.column]).text(label.column)
-        meaning = {plain_form(value): POSITIVE for value in label.positive}
-        meaning |= {plain_form(value): NEGATIVE for value in label.negative}
-        unlisted = sorted(cell for cell in set(cells) if cell is not None and plain_form(cell) not in meaning)
-        if unlisted:
-            shown = ", ".join(map(repr, unlisted[:8])) + (", ..." if len(unlisted) > 8 else "")
-            log.warning(f"`{label.column}` has values that the spec does not list, which count as unknown: {shown}")
-        return np.array(
-            [UNKNOWN if cell is None else meaning.get(plain_form(cell), UNKNOWN) for cell in cells], np.int8
-        )
+        for join in self._plan.own.join:
+            if join not in self._catalogues:
+                raise InputError(f"the file of [join.{join}] is not in DATA. A run needs its scores; put it there.")
+        self._match(join for join in self._plan.own.join if join in self._plan.label_joins)
+        return Label(self._catalogues, self._parents, self._found).read()
 
-    def _refuse_tiny_units(self, features: Floats) -> None:
-        """The protocol leaves a feature with so little spread unscaled, so it would silently count for nothing."""
-        floor = self._protocol.scaling.min_spread
-        for name, column in zip(self._protocol.feature_names, features.T, strict=True):
-            low, _, high = quartiles(column)
-            if 0 < high - low < floor:
-                raise InputError(
-                    f"{self._file}, column `{name}`: its interquartile range is {high - low:.3g}, under the {floor:g} "
-                    'that scaling needs. Give it `transform = "log10"` in the spec, or a smaller unit in the table.'
+    def measure(self) -> Measurements:
+        plan, examiner = self._plan, Examiner(self._catalogues)
+        self._match(join for join in plan.own.join if join in self._catalogues and join not in plan.label_joins)
+        measured = measure(self._catalogues, self._parents, self._found, examiner)
+        examiner.finish()
+        found = {join: self._found[join] for join in plan.own.join if join in self._found}
+        joins = Joins(FORMAT_VERSION, [match.summary(join, join in plan.label_joins) for join, match in found.items()])
+        ledgers = {f"join_{join}": match.ledger(self._parents.ids) for join, match in found.items()}
+        return replace(measured, ledgers=measured.ledgers | ledgers, records=measured.records | {"joins": joins})
+
+    def _match(self, joins: Iterable[str]) -> None:
+        for join in [join for join in joins if join not in self._found]:
+            self._found[join] = match = self._catalogues.match(self._parents, join)
+            if not len(match.parent):
+                raise InputError(self._why_unmatched(join, match))
+            if match.skipped:
+                lacking = "key" if match.places is None else "position"
+                log.warning(f"{join}: rows without a {lacking} set aside: {match.skipped:,} of {match.rows:,}")
+            if twins := count(np.bincount(match.parent[match.used]) > 1):
+                log.warning(
+                    f"{join}: {twins:,} rows have several counterparts at one position. "
+                    "Where those disagree, the value is missing."
                 )
 
-    def _requested_rows(self) -> list[Rows]:
-        table, axes = self._table, self._table.coordinates
-        optional = ("glat", "ra", "dec") if table.longitude else ("glat",)
-        batches, total, requested = [], 0, 0
-        for batch in self._file.stream([table.id, *axes.values(), *map(str, table.groups)]):
-            batches.append(identified_rows(batch, table.id, axes, optional)[0])
-            total, requested = total + len(batch), requested + len(batches[-1])
-        if not requested:
-            raise InputError(f"{self._file}: has no rows, so there is nothing to rank.")
-        if total > requested:
-            log.warning(f"{self._file}: blank rows set aside: {total - requested:,}")
-        return batches
+    def _why_unmatched(self, join: str, match: Match) -> str:
+        rule, file = self._plan.own.join[join], self._catalogues[join]
+        start = f"[join.{join}] matches nothing: none of the {match.rows:,} rows read from {file}"
+        if not rule.key:
+            return (
+                f'{start} is within {rule.radius_arcsec:g}" of a row of the table. Check its coordinates, their units '
+                "and `radius_arcsec`, and that both cover the same sky; or remove the join."
+            )
+        theirs = next(
+            (own[0].as_py() for rows in file.stream([rule.key]) if len(own := rows.keys(rule.key).drop_null())), None
+        )
+        ours = self._catalogues.keys(self._parents, join).texts[:1].to_pylist()
+        return (
+            f"{start} has a `{rule.key}`, such as {theirs!r}, that is in the table's "
+            f"`{self._plan.roles[join, 'on'].column}`, such as {next(iter(ours), None)!r}. Check `key` and `on`."
+        )
+
+    def _group_links(self) -> Iterator[Links]:
+        """L6."""
+        columns = [column for column, _ in self._plan.groups]
+        cells = self._catalogues.cells(self._parents, self._found, columns, as_keys=True)
+        for column, group in self._plan.groups:
+            names = cells.words[column]
+            grouped = names.present(group.missing_values)
+            if suspects := suspect_groups(names, grouped, group.real_values, any_name=True):
+                form = f"{{ column = {toml(group.column)}, KEY_values = LIST }}"
+                raise InputError(
+                    f"{self._catalogues[column.join]}, column `{column.column}` has {in_rows(suspects)}, which would "
+                    "be kept together as a group.\n"
+                    + both_ways("in `table.groups`", form, suspects, group.missing_values, group.real_values)
+                )
+            numbers: dict[Form, int] = {}
+            number = np.array([numbers.setdefault(form, len(numbers)) for form in names.forms], np.int64)
+            yield np.flatnonzero(grouped), number[names.which[grouped]]
+
+    def _join_links(self) -> Iterator[Links]:
+        """J5."""
+        for join, rule in self._plan.own.join.items():
+            links = self._found[join].links if join in self._found else None
+            if rule.key and self._plan.roles[join, "on"] != self._plan.roles[None, "id"]:
+                keys = self._catalogues.keys(self._parents, join)
+                links = links or (np.flatnonzero(keys.which >= 0), keys.which[keys.which >= 0])
+                self._refuse_filled_keys(join, keys, np.isin(np.arange(len(keys.which)), links[0]))
+            if links:
+                yield links
+
+    def _refuse_filled_keys(self, join: str, keys: Words, linked: Flags) -> None:
+        rule = self._plan.own.join[join]
+        missing, real = rule.missing_keys or (), rule.real_keys or ()
+        if suspects := suspect_groups(keys, linked, real, any_name=False):
+            raise InputError(
+                f"{self._catalogues[None]}, column `{rule.on}` has {in_rows(suspects)}, which would be a key.\n"
+                + both_ways(f"under [join.{join}]", "KEY_keys = LIST", suspects, missing, real)
+            )
 
 
-def _with_galactic(given: dict[str, Floats], sky: Sky) -> dict[str, Floats]:
+def all_parents(file: Catalogue, table: TableStudy) -> Parents:
+    """L1."""
+    parents = parents_in(file.stream([table.id, *table.coordinates.values()]), table, file.pick)
+    if not len(parents):
+        raise InputError(f"{file}: has no rows, so there is nothing to rank.")
+    if pc.any(pc.equal(parents.ids[1:], parents.ids[:-1])).as_py():
+        in_file = np.argsort(parents.numbered)
+        refuse_repeats(parents.ids.take(in_file), parents.numbered[in_file], file, table.id)
+    return parents
+
+
+def parents_in(batches: Iterable[Rows], table: TableStudy, pick: Pick) -> Parents:
+    """The rows of these batches that are not blank, in order of ID. `pick` reads their other cells."""
+    axes, optional = table.coordinates, ("glat", "ra", "dec") if table.longitude else ("glat",)
+    names, numbers, positions, total = [], [np.empty(0, np.int64)], [np.empty((len(axes), 0))], 0
+    for batch in batches:
+        rows, ids, position = identified_rows(batch, table.id, axes, optional, as_keys=True)
+        names.append(ids)
+        numbers.append(rows.numbered)
+        positions.append(np.array(list(position.values())))
+        total += len(batch)
+    ids = pa.chunked_array(names, pa.string()).combine_chunks()
+    order = order_of_ids(ids)
+    numbered, sky = np.concatenate(numbers)[order], np.concatenate(positions, axis=1).take(order, axis=1)
+    lookup = Lookup(len(ids), np.arange(len(ids)), numbered, pick)
+    return Parents(ids.take(order), numbered, dict(zip(axes, sky, strict=True)), lookup, blank=total - len(ids))
+
+
+def without_far_partitions(inputs: Inputs, spec: Spec) -> Inputs:
+    """Of a joined HATS tree, only the partitions near a parent are inputs (J6)."""
+    own = spec.protocol.own_data
+    assert own
+    trees = {
+        name: join
+        for name, join in spec.protocol.join.items()
+        if join.ra and all(part.cell and not part.copied for part in inputs.parts[name])
+    }
+    if not trees:
+        return inputs
+    layout = layouts_of(spec)[TABLE]
+    parts, parents = dict(inputs.parts), all_parents(Catalogue(inputs.parts[TABLE], layout, spec.columns), own.table)
+    for name, join in trees.items():
+        cells = [part.cell for part in parts[name] if part.cell]
+        near = near_partitions(cells, join, parents.position, spec.protocol.sky)
+        parts[name] = [parts[name][at] for at in np.flatnonzero(near)] or parts[name][:1]
+    return replace(inputs, parts=parts)
+
+
+def with_galactic(given: dict[str, Floats], sky: Sky) -> dict[str, Floats]:
+    """T2."""
     if "glon" not in given:
         glon, glat = rotate(given["ra"], given["dec"], np.array(sky.icrs_to_galactic))
         given = given | {"glon": glon.round(sky.converted_decimals), "glat": glat.round(sky.converted_decimals)}
     return given | {"glon": on_circle(given["glon"])}
-
-
-def _links(cells: list[str | None]) -> Links:
-    keys: dict[str, int] = {}
-    linked = {row: keys.setdefault(cell, len(keys)) for row, cell in enumerate(cells) if cell is not None}
-    return np.array(list(linked), np.int64), np.array(list(linked.values()), np.int64)

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import cast
+from typing import get_args
 
 from viewrank.errors import InputError, suggestion
 from viewrank.io.layout import Axis, Column, Layout
@@ -12,12 +12,24 @@ from viewrank.spec.expressions import (
     Place,
     Reference,
     joins_read,
-    leaves,
+    nodes,
     parse,
     reference,
     references,
 )
-from viewrank.spec.table_study import TO_DO, Feature, OwnData, TableFeature, TableGroup, TableStudy, View, plain_form
+from viewrank.spec.table_study import (
+    TO_DO,
+    CatalogueKeys,
+    Feature,
+    OwnData,
+    TableFeature,
+    TableGroup,
+    TableStudy,
+    View,
+    plain_form,
+)
+
+_AXES: dict[str, Axis] = {axis: axis for axis in get_args(Axis)}
 
 
 @dataclass(frozen=True)
@@ -51,6 +63,15 @@ class Plan:
     @property
     def label_joins(self) -> set[str]:
         return joins_read(*self.label)
+
+    @property
+    def read(self) -> list[Reference]:
+        """The columns of the label and the features."""
+        return references(*self.label, *(tree for own in self.formulas for tree in (own.value, own.where)))
+
+    @property
+    def columns(self) -> list[Reference]:
+        return [*self.roles.values(), *self.read, *(column for column, _ in self.groups), *self.forbidden]
 
     @property
     def views(self) -> tuple[View, ...]:
@@ -134,13 +155,32 @@ def check_plan(plan: Plan) -> None:
         raise InputError(f"the outputs need the name `{min(taken)}` for themselves. Give that feature another `name`.")
 
 
-def table_layout(table: TableStudy) -> Layout:
-    plan = plan_of(OwnData(table, {}, None, {}))
-    text = [plan.roles[None, "id"], *references(*plan.label), *(column for column, _ in plan.groups), *plan.forbidden]
-    columns = {column.column: Column(kind="text") for column in text}
-    columns |= {column.column: Column() for formula in plan.formulas for column in formula.inputs}
-    columns |= {name: Column(unit="deg", axis=cast("Axis", axis)) for axis, name in table.coordinates.items()}
-    return Layout(columns, remedy="Correct the name in the spec.", by_user=True, file=table.file)
+def layouts_of_plan(plan: Plan) -> dict[str, Layout]:
+    """Every column that the spec names, by catalogue. Forbidden ones too: a misspelt one would forbid nothing."""
+    uses = [  # a later use of a column overrides an earlier one
+        *((column, Column(kind="unread")) for column in plan.forbidden),
+        *((column, Column(kind="text")) for column in plan.read if column.as_text),
+        *((column, Column(kind="key")) for column, _ in plan.groups),
+        *((column, Column(kind="key")) for (_, role), column in plan.roles.items() if role not in _AXES),
+        *((column, Column()) for column in plan.read if not column.as_text),
+        *((column, Column(axis=_AXES[role], unit="deg")) for (_, role), column in plan.roles.items() if role in _AXES),
+    ]
+    sections: list[tuple[str | None, CatalogueKeys]] = [(None, plan.own.table), *plan.own.join.items()]
+    return {
+        join or "table": Layout(
+            {column.column: use for column, use in uses if column.join == join},
+            remedy="Correct the name in the spec.",
+            by_user=True,
+            section=f"[join.{join}]" if join else "[table]",
+            file=keys.file,
+            table_name=keys.table_name,
+            ra_unit=keys.ra_unit,
+            longitude_unit=keys.longitude_unit,
+            equinox=keys.equinox,
+            may_wait=bool(join and plan.may_wait(join)),
+        )
+        for join, keys in sections
+    }
 
 
 def _formulas(own: OwnData) -> Iterator[Formula]:
@@ -216,7 +256,7 @@ def _check_values(plan: Plan, null_tokens: Collection[str]) -> None:
     for value in positive:
         if plain_form(value) in map(plain_form, negative):
             raise InputError(f"`table.label` lists {value!r} as both positive and negative. Keep it in one.")
-    for leaf in leaves(*plan.label, *(tree for formula in plan.formulas for tree in (formula.value, formula.where))):
+    for leaf in nodes(*plan.label, *(tree for formula in plan.formulas for tree in (formula.value, formula.where))):
         if isinstance(leaf, str) and leaf.strip().lower() in null_tokens:
             raise InputError(f"an expression compares with {leaf!r}, which means a missing cell. Use missing(column).")
 

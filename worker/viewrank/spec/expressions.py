@@ -101,20 +101,21 @@ def reference(text: str, key: str, joins: Collection[str]) -> Reference:
     return Reference(join, column, place) if dot and join in joins else Reference(None, text, place)
 
 
-def leaves(*trees: Expression | None) -> Iterator[Expression]:
+def nodes(*trees: Expression | None) -> Iterator[Expression]:
+    """Every part of these trees, from left to right."""
     for tree in trees:
-        if isinstance(tree, Operation):
-            yield from leaves(*tree.operands)
-        elif tree is not None:
+        if tree is not None:
             yield tree
+        if isinstance(tree, Operation):
+            yield from nodes(*tree.operands)
 
 
 def references(*trees: Expression | None) -> list[Reference]:
-    return list(dict.fromkeys(leaf for leaf in leaves(*trees) if isinstance(leaf, Reference)))
+    return list(dict.fromkeys(leaf for leaf in nodes(*trees) if isinstance(leaf, Reference)))
 
 
 def joins_read(*trees: Expression | None) -> set[str]:
-    return {leaf.join for leaf in leaves(*trees) if isinstance(leaf, Reference | Matched) and leaf.join}
+    return {leaf.join for leaf in nodes(*trees) if isinstance(leaf, Reference | Matched) and leaf.join}
 
 
 def with_references(tree: Expression, change: Callable[[Reference], Reference]) -> Expression:

@@ -1,5 +1,6 @@
 """MALT90: edges to clumps, gas features, and the withheld label (A2, A8, A10)."""
 
+from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,12 +12,16 @@ from viewrank.cohort.source import Measured, refuse_repeats
 from viewrank.errors import InputError
 from viewrank.io.cells import Gathered
 from viewrank.io.reader import Catalogue
-from viewrank.spec.protocol import Protocol
+from viewrank.spec.protocol import MolecularRule, Protocol
 from viewrank.spec.table_study import Feature
 from viewrank.study.cohort import NEGATIVE, POSITIVE, UNKNOWN
 from viewrank.study.splits import Links
 from viewrank.surveys.higal import Clumps
 from viewrank.surveys.records import Malt90Screen
+
+_MARGINAL = "M"
+_TRUTH_VALUES = {"YES", "NO", "TRUE", "FALSE", "T", "F", "1", "0", "1.0", "0.0"}
+_MANY_FLAGS = 10
 
 
 @dataclass(frozen=True)
@@ -113,8 +118,22 @@ def read_labels(malt90: Catalogue, edges: MolecularEdges, protocol: Protocol) ->
     rule = protocol.catalogues.molecular
     records = malt90.gather(edges.record_of[edges.unambiguous] + 1, rule.withheld)
     flags = np.array([[(flag or "").upper() for flag in records.text(column)] for column in rule.withheld], object)
+    for column, own in zip(rule.withheld, flags, strict=True):
+        _refuse_other_notations(f"{malt90}, column `{column}`", Counter(filter(None, own)), rule)
     labels = np.full(len(edges.per_parent), UNKNOWN, np.int8)
     labels[edges.unambiguous] = np.select(
         [(flags == rule.detected).any(axis=0), (flags == rule.not_detected).all(axis=0)], [POSITIVE, NEGATIVE], UNKNOWN
     )
     return labels
+
+
+def _refuse_other_notations(place: str, flags: Counter[str], rule: MolecularRule) -> None:
+    """An odd flag or two is an unknown label, but flags saved in another notation would lose every one."""
+    known = (rule.detected, rule.not_detected, _MARGINAL)
+    foreign = Counter({flag: n for flag, n in flags.items() if flag not in known and any(map(str.isalnum, flag))})
+    if _TRUTH_VALUES & foreign.keys() or (foreign.total() >= _MANY_FLAGS and 2 * foreign.total() > flags.total()):
+        shown = " and ".join(repr(flag) for flag, _ in foreign.most_common(2))
+        raise InputError(
+            f"{place}: has flags such as {shown}, where MALT90 writes {', '.join(known)}. "
+            "Download the table again, and do not let a spreadsheet convert that column."
+        )

@@ -30,6 +30,7 @@ class SavedArrays:
         self._check_tiles_and_folds(splits, possible)
         self._buffer_rule = self._find_buffer_rule(splits, possible)
         sky = {"glon": on_circle(glon), "glat": glat}
+        self.views = spec.protocol.views
         self.population = Population(self._ids, sky, splits, np.ones(len(self._ids), bool))
 
     def measure(self) -> Measurements:

@@ -1,5 +1,6 @@
 """The four catalogues as a source: positions first, then measurements and ledgers (A11), and the labels apart."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 from viewrank.arrays import Codes, Floats, Ints, count
 from viewrank.cohort.inputs import Inputs
 from viewrank.cohort.sky import runs
-from viewrank.cohort.source import Measured, Measurements, transformed
+from viewrank.cohort.source import Measured, Measurements
 from viewrank.errors import InputError
 from viewrank.io.layout import locate_columns
 from viewrank.io.reader import Catalogue, read_header
@@ -27,6 +28,8 @@ from viewrank.surveys.higal import Clumps, read_clumps
 from viewrank.surveys.malt90 import GasLines, MolecularEdges, find_edges, read_labels
 from viewrank.surveys.neowise import Exposures, LightCurves, Visits, light_curves, read_exposures
 from viewrank.surveys.records import VIZIER_DEFAULT_ROWS, NeowiseScreen, Screens
+
+_OF_POSITIVE: dict[str, Callable[[Floats], Floats]] = {"positive": np.positive, "log10": np.log10, "ln": np.log}
 
 
 class Survey:
@@ -46,6 +49,7 @@ class Survey:
         self._candidates = find_candidates(self._files["allwise"], sky["ra"], sky["dec"], protocol)
         self._positions = anchor_positions(self._candidates)
         links = [self._edges.links, (self._positions.parents, self._positions.position)]
+        self.views = protocol.views
         self.population = Population(
             ids=self._clumps.names.take(self._clumps.parents).to_pylist(),
             coordinates=sky,
@@ -97,7 +101,7 @@ class Survey:
                 return lines.measure(feature)
             case rule:
                 value, *error = map(self._clumps.parent_cells.numbers, feature.of)
-                measured = transformed(value, rule, codes)
+                measured = Measured.of(value, codes).unless(value <= 0, codes.censored).apply(_OF_POSITIVE[rule])
                 return measured.unless(~(error[0] > 0), codes.failed_quality) if error else measured
 
     def _screens(self, exposures: Exposures, curves: LightCurves) -> Screens:

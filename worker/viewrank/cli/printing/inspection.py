@@ -1,6 +1,8 @@
 """What `viewrank inspect` prints."""
 
+from collections import Counter
 from collections.abc import Iterator
+from itertools import groupby
 from textwrap import fill
 
 from viewrank.data import Data
@@ -8,6 +10,9 @@ from viewrank.preflight import Preflight
 from viewrank.report.table import WIDTH, Table
 from viewrank.spec import Spec
 from viewrank.surveys.records import Screens
+
+_MOST_FILES = 20
+_WIDE = 7  # features in a view
 
 
 def inspection_text(found: Preflight, data: Data, spec: Spec) -> str:
@@ -22,6 +27,12 @@ def _paragraphs(found: Preflight, data: Data, spec: Spec) -> Iterator[str]:
     yield "\n".join(_files(found, data))
     if found.screens:
         yield "\n".join(fill(line, WIDTH, subsequent_indent="  ") for line in _joins(found.screens))
+    if found.joins:
+        yield _own_joins(found).text()
+    if unread := [name for name in spec.protocol.join if name not in (join.name for join in found.joins)]:
+        yield fill(f"Not read yet, since they hold the label or awaited scores: {', '.join(unread)}.", WIDTH)
+    if spec.protocol.table:
+        yield _features(found).text()
     yield Table.of(
         ["view", "rows with it", "that can have a label"], [[c.view, c.rows, c.can_have_label] for c in found.coverage]
     ).text()
@@ -41,10 +52,41 @@ def _paragraphs(found: Preflight, data: Data, spec: Spec) -> Iterator[str]:
 
 def _files(found: Preflight, data: Data) -> Iterator[str]:
     yield f"Read from {data.plain}" + (f", an imported copy of {data.given}:" if data.imported_copy else ":")
-    for file in found.files:
+    for file in found.files[:_MOST_FILES]:
         aliases = ", ".join(f"{title} as {column}" for column, title in file.renamed.items())
         line = f"{file.path} ({file.bytes:,} bytes)" + (f"; read {aliases}" if aliases else "")
         yield fill(line, WIDTH, initial_indent="  ", subsequent_indent="    ")
+    if rest := found.files[_MOST_FILES:]:
+        yield f"  and {len(rest):,} more files ({sum(file.bytes for file in rest):,} bytes)"
+
+
+def _own_joins(found: Preflight) -> Table:
+    rows = [
+        [
+            join.name,
+            join.rows,
+            join.matched,
+            f"{join.matched / found.requested:.1%}",
+            "by key" if join.median_separation_arcsec is None else f'{join.median_separation_arcsec:.2f}"',
+            join.with_rivals,
+            join.sharing,
+        ]
+        for join in found.joins
+    ]
+    return Table.of(["join", "its rows", "matched", "share", "median separation", "with a rival", "shared"], rows)
+
+
+def _features(found: Preflight) -> Table:
+    """In a wide view, neighbours with the same coverage share a line."""
+    widths, rows = Counter(feature.view for feature in found.features), []
+    for _, run in groupby(
+        found.features, lambda own: (own.view, own.rows, own.missing, widths[own.view] > _WIDE or own)
+    ):
+        first, *others = run
+        name = f"{first.name} to {others[-1].name}" if others else first.name
+        why = ", ".join(f"{missing:,} {reason.replace('_', ' ')}" for reason, missing in first.missing.items())
+        rows.append([name, first.view, first.rows, f"{first.rows / found.requested:.1%}", why])
+    return Table.of(["feature", "view", "rows with it", "share", "missing"], rows)
 
 
 def _joins(screens: Screens) -> Iterator[str]:
