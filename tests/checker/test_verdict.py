@@ -13,7 +13,7 @@ from viewrank_check.readout.reviews import Reviews, select
 from viewrank_check.readout.tallies import Tally, endpoint
 from viewrank_check.readout.verdict import adequacy, attainable, decide
 from viewrank_check.rebuild.splits import clear_of_published_buffers, first_linked_row, make_splits, tiles_of
-from viewrank_check.spec.protocol import Gates, SplitRules
+from viewrank_check.spec.protocol import Gates
 from viewrank_check.spec.study import load_study
 
 PROTOCOL = load_study(None).protocol
@@ -25,9 +25,8 @@ TILES = [
 
 
 def test_a_tiles_bound_is_the_decimal_rounded_once():
-    tenths = SplitRules(tile_width_deg=0.1, folds=2, buffer_deg=0)
     longitude = np.array([0, np.nextafter(0.3, 0), 0.3, np.nextafter(360, 0)])  # in doubles, 3 * 0.1 > 0.3
-    assert tiles_of(longitude, tenths).tolist() == [0, 2, 3, 3599]
+    assert tiles_of(longitude, 0.1).tolist() == [0, 2, 3, 3599]
 
 
 def test_buffers_are_closed_and_wrap():

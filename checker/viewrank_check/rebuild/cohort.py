@@ -11,6 +11,7 @@ from ..reading.cells import Bools, Floats, Ints, Texts
 from ..spec.loosened import Blocks
 
 POSITIVE, NEGATIVE, UNKNOWN = 1, 0, -1
+LEDGERS = "comparison/ledgers/"
 Labels = NDArray[np.int8]
 Objection = tuple[Bools, str]  # the rows to which a reason applies, and its name
 TRANSFORMS: dict[str, Callable[[Floats], Floats]] = {

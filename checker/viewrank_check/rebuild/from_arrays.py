@@ -97,7 +97,7 @@ def _possible_longitudes(designations: Texts, study: Study) -> list[Floats]:
 def buffer_rule(designations: Texts, splits: Splits, study: Study) -> str:
     """The rule that saved splits follow. Splits that no rule explains are refused."""
     rules, longitudes = study.strips, _possible_longitudes(designations, study)
-    if not np.any([tiles_of(longitude, rules) == splits.tile for longitude in longitudes], axis=0).all():
+    if not np.any([tiles_of(longitude, rules.tile_width_deg) == splits.tile for longitude in longitudes], axis=0).all():
         raise InputError("P3", "a saved tile does not hold its row's longitude")
     first = splits.group
     if not np.all((first >= 0) & (first <= np.arange(len(first))) & (first[first] == first)):

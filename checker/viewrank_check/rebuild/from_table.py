@@ -1,4 +1,4 @@
-"""A cohort from a user's single table (T1 to T5)."""
+"""A cohort from a user's single table, in format 1 (T1 to T5)."""
 
 from pathlib import Path
 from typing import Any
@@ -8,15 +8,14 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from ..errors import InputError
-from ..reading.cells import POLE, Cells, Floats, Texts, is_null, refuse_repeats
+from ..reading.cells import Cells, Floats, Texts, is_null, refuse_repeats
 from ..reading.files import InputTable, gather
 from ..spec.columns import CatalogueColumns, Column
-from ..spec.protocol import FULL_CIRCLE, Table, TableLabel
+from ..spec.protocol import Table, TableLabel
 from ..spec.single_table import label_key
 from ..spec.study import Study
-from .clumps import COORDINATES
 from .cohort import NEGATIVE, POSITIVE, UNKNOWN, Cohort, Labels, tabulate, transformed
-from .sky import reduce_longitude, to_galactic
+from .sky import LIMITS, complete_positions
 from .splits import Link, make_splits
 
 
@@ -30,10 +29,7 @@ def from_table(parts: list[Path], table: Table, study: Study) -> Cohort:
     refuse_repeats(pa.array(columns["id"], pa.string()), "T1", "ID")
     order = np.argsort(columns["id"], kind="stable")
     columns = {name: columns.pop(name)[order] for name in list(columns)}
-    positions = {name: columns.get(name, np.full(len(order), np.nan)) for name in COORDINATES}
-    if table.longitude is None:
-        positions["glon"], positions["glat"] = to_galactic(positions["ra"], positions["dec"], protocol.sky)
-    positions["glon"] = reduce_longitude(positions["glon"])
+    positions = complete_positions({axis: columns[axis] for axis in table.coordinates}, protocol.sky)
     rules = [feature for view in protocol.views for feature in view.features]
     features, reasons = tabulate([transformed(columns[f"feature {r.name}"], r.rule) for r in rules], protocol.reasons)
     splits = make_splits(positions["glon"], (_link(columns[f"group {name}"]) for name in table.groups), study.strips)
@@ -43,10 +39,7 @@ def from_table(parts: list[Path], table: Table, study: Study) -> Cohort:
 
 
 def _convert(block: Cells, table: Table, study: Study) -> dict[str, NDArray[Any]]:
-    coordinates = {
-        name: block.angles(column, FULL_CIRCLE if name in ("glon", "ra") else POLE)
-        for name, column in table.coordinates.items()
-    }
+    coordinates = {name: block.angles(column, LIMITS[name]) for name, column in table.coordinates.items()}
     nulls = {"id": is_null(block.text(table.id))} | {name: np.isnan(values) for name, values in coordinates.items()}
     requested = ~np.all(list(nulls.values()), axis=0)
     for name in ("id", "glon") if table.longitude is not None else ("id", "ra", "dec"):

@@ -1,5 +1,6 @@
 """Neighbours on the sphere, by k-d tree over unit vectors, where longitude has no seam."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from ..reading.cells import POLE, Bools, Floats, Ints
 from ..spec.protocol import FULL_CIRCLE, Sky
 
 ARCSEC_PER_DEGREE = 3600
+LIMITS = {"glon": FULL_CIRCLE, "glat": POLE, "ra": FULL_CIRCLE, "dec": POLE}  # of each coordinate's size
 
 
 class Pairs(NamedTuple):
@@ -23,6 +25,17 @@ def unit_vectors(longitude: Floats, latitude: Floats) -> Floats:
     return np.column_stack([across * np.cos(along), across * np.sin(along), np.sin(up)])
 
 
+def chord(degrees: float) -> float:
+    """The straight distance between two unit vectors at this angle."""
+    return float(2 * np.sin(np.radians(degrees) / 2))
+
+
+def degrees_between(ones: Floats, others: Floats) -> Floats:
+    """The great-circle distance of unit vectors, in the form that is accurate at every angle."""
+    sine, cosine = np.linalg.norm(np.cross(ones, others), axis=1), np.sum(ones * others, axis=1)
+    return np.asarray(np.degrees(np.arctan2(sine, cosine)))
+
+
 def reduce_longitude(longitude: Floats) -> Floats:
     """To [0, 360). The second reduction is for a tiny negative angle, which the first rounds to 360."""
     return longitude % FULL_CIRCLE % FULL_CIRCLE
@@ -32,6 +45,15 @@ def to_galactic(ra: Floats, dec: Floats, sky: Sky) -> tuple[Floats, Floats]:
     x, y, z = np.array(sky.icrs_to_galactic) @ unit_vectors(ra, dec).T
     longitude, latitude = np.degrees(np.arctan2(y, x)), np.degrees(np.arctan2(z, np.hypot(x, y)))
     return longitude.round(sky.converted_decimals), latitude.round(sky.converted_decimals)
+
+
+def complete_positions(named: Mapping[str, Floats], sky: Sky) -> dict[str, Floats]:
+    """All four coordinates, from those that a table's spec names (T2)."""
+    nulls = np.full(len(next(iter(named.values()))), np.nan)
+    positions = {axis: named.get(axis, nulls) for axis in LIMITS}
+    if "glon" not in named:
+        positions["glon"], positions["glat"] = to_galactic(named["ra"], named["dec"], sky)
+    return positions | {"glon": reduce_longitude(positions["glon"])}
 
 
 def distinct_positions(longitude: Floats, latitude: Floats) -> tuple[Floats, Floats, Ints]:
@@ -47,7 +69,7 @@ class Targets:
         self.radius_arcsec = radius_arcsec + sky.slack_arcsec
         self.tree = _tree(longitude, latitude)
         reach = self.radius_arcsec * 1.001 / ARCSEC_PER_DEGREE  # wider than needed: the exact test comes last
-        self.chord = 2 * np.sin(np.radians(reach) / 2)
+        self.chord = chord(reach)
         at_pole = np.abs(latitude) + reach >= POLE
         sine = np.minimum(np.sin(np.radians(reach)) / np.cos(np.radians(latitude)), 1)
         self.meridians = _Strips(longitude, np.where(at_pole, FULL_CIRCLE / 2, np.degrees(np.arcsin(sine))), reach)

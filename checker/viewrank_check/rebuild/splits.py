@@ -11,25 +11,24 @@ import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
 from ..reading.cells import Bools, Floats, Ints, Texts
-from ..spec.protocol import FULL_CIRCLE, SplitRules, exact
+from ..spec.protocol import FULL_CIRCLE, Folds, SplitRules, exact
 from .cohort import Splits
 
 Link = tuple[Ints, Ints]  # rows, and a key for each: rows that share a key are linked
 
 
 def make_splits(longitude: Floats, links: Iterable[Link], rules: SplitRules) -> Splits:
-    tile = tiles_of(longitude, rules)
+    tile = tiles_of(longitude, rules.tile_width_deg)
     group = first_linked_row(len(longitude), links)
     fold = tile[group] % rules.folds
     return Splits(tile, fold, group, trains=other_folds(fold, rules) & clear_of_buffers(longitude, rules))
 
 
-def tiles_of(longitude: Floats, rules: SplitRules) -> Ints:
-    """C1: every row is tested against the bounds of every tile. A longitude that is in none gets -1."""
-    width, tile = exact(rules.tile_width_deg), np.full(len(longitude), -1, dtype=np.int64)
-    for t in range(rules.tiles):
-        tile[(float(t * width) <= longitude) & (longitude < float((t + 1) * width))] = t
-    return tile
+def tiles_of(longitude: Floats, width_deg: float) -> Ints:
+    """C1: the last tile that starts at or below each longitude. One that is in no tile gets -1."""
+    width = exact(width_deg)
+    starts = [float(t * width) for t in range(int(FULL_CIRCLE / width))]
+    return np.where(longitude < FULL_CIRCLE, np.searchsorted(starts, longitude, side="right") - 1, -1)
 
 
 def first_linked_row(rows: int, links: Iterable[Link]) -> Ints:
@@ -82,15 +81,17 @@ def _within_buffer(longitude: Floats, t: int, shift: int, rules: SplitRules) -> 
     return (float(start) <= longitude) & (longitude <= float(end))
 
 
-def parse_split_file(content: bytes, rules: SplitRules, max_bytes: int) -> tuple[Texts, Splits]:
+def parse_split_file(content: bytes, rules: Folds, max_bytes: int) -> tuple[Texts, Splits]:
     """The designations and splits of a file in the layout of R3. Any other content raises an exception."""
     masks = [f"train_{fold}" for fold in range(rules.folds)]
     types = {"designation": pa.string(), "tile": pa.int64(), "fold": pa.int64(), "group": pa.string()}
     types |= dict.fromkeys(masks, pa.bool_())
+    text = bytearray()
     with gzip.open(io.BytesIO(content)) as stream:
-        text = stream.read(max_bytes + 1)
-    if len(text) > max_bytes:
-        raise ValueError(f"it unpacks to more than {max_bytes:,} bytes")
+        while piece := stream.read(io.DEFAULT_BUFFER_SIZE):
+            text += piece
+            if len(text) > max_bytes:
+                raise ValueError(f"it unpacks to more than {max_bytes:,} bytes")
     table = arrow_csv.read_csv(
         pa.BufferReader(text),
         arrow_csv.ReadOptions(use_threads=False),

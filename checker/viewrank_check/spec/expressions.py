@@ -39,6 +39,7 @@ class Column:
     name: str
     index: int | None = None
     as_text: bool = False
+    as_key: bool = False  # never in an expression
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,110 @@
+"""A cohort from a user's catalogues, from top to bottom."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...errors import InputError
+from ...reading.cells import Floats
+from ...spec.expressions import TABLE, Column
+from ...spec.plan import Plan
+from ...spec.study import Study
+from ...spec.values import plain_forms
+from ..cohort import Cohort
+from ..splits import Link
+from .blocks import make_blocks
+from .design import Design, Feature, Tables
+from .evaluation import Evaluator, Evidence, Reasons
+from .fill_values import interquartile_range
+from .joins import Match, join_by_key, join_by_position
+from .labels import forms_in, group_link, make_labels, refuse_fill_values, refuse_placeholders
+from .parents import Parents, read_parents
+from .readings import Reading, read_cells
+
+
+@dataclass(frozen=True)
+class Trail:
+    """What the ledgers must show of how the cohort was made."""
+
+    design: Design
+    matches: dict[str, Match]
+    readings: dict[Column, Reading]
+
+
+def from_own(tables: Tables, plan: Plan, design: Design, study: Study) -> tuple[Cohort, Trail]:
+    parents = read_parents(tables[TABLE], plan.table)
+    rows = len(parents)
+    readings = read_cells(tables[TABLE], design.columns_of(TABLE), rows, np.arange(rows), parents.rows)
+    of_table = Evidence(study, rows, readings, {})
+    matches, links = {}, []
+    for name in plan.joins:
+        join = _by_key if name in design.on else _by_position
+        match, link = join(name, tables, plan, design, parents, of_table)
+        if not len(match.parent):
+            raise InputError("J4", f"the join {name} has no pair")
+        used = match.parent[match.used], match.row[match.used]
+        readings |= read_cells(tables[name], design.columns_of(name), rows, *used)
+        matches[name] = match
+        links += link
+    evidence = Evidence(study, rows, readings, {name: match.matched(rows) for name, match in matches.items()})
+    links += [group_link(evidence, column, group) for column, group in design.groups]
+    positions = parents.positions(study.protocol.sky)
+    splits, blocks = make_blocks(positions, links, study.own)
+    features, reasons = _tabulate(evidence, design.features)
+    labels = make_labels(evidence, design.label)
+    cohort = Cohort(parents.designations, positions, np.ones(rows, bool), splits, features, reasons, labels, blocks)
+    return cohort, Trail(design, matches, readings)
+
+
+def _by_position(
+    name: str, tables: Tables, plan: Plan, design: Design, parents: Parents, evidence: Evidence
+) -> tuple[Match, list[Link]]:
+    join, sky = plan.joins[name], evidence.study.protocol.sky
+    match = join_by_position(tables[name], join, parents.directions(join.ra is not None, sky), sky)
+    return match, [] if name in plan.label_joins else [match.counterparts]
+
+
+def _by_key(
+    name: str, tables: Tables, plan: Plan, design: Design, parents: Parents, evidence: Evidence
+) -> tuple[Match, list[Link]]:
+    join, on = plan.joins[name], design.on[name]
+    assert join.key is not None
+    if on == design.id:
+        keys = Reading(np.arange(len(parents), dtype=float), np.empty(0, np.int64), parents.designations.tolist())
+    else:
+        keys = evidence.readings[on]
+    place = np.where(keys.matches(plain_forms(join.missing_keys or [])), -1, keys.places)
+    match = join_by_key(tables[name], join.key, np.array(keys.texts, dtype=object), place)
+    # J5: a label join links equal keys whether or not they have a pair, so that the splits do not depend on it.
+    linked = place >= 0 if name in plan.label_joins else match.matched(len(parents))
+    if on != design.id:
+        refuse_placeholders(on, forms_in(evidence, on, linked).as_keys(), join.real_keys or [])
+    return match, [(np.flatnonzero(linked), place[linked])]
+
+
+def _tabulate(evidence: Evidence, features: list[Feature]) -> tuple[Floats, Reasons]:
+    """Values and reasons, as rows by features (E5), once they are seen to be usable (L7, L8)."""
+    shape = evidence.parents, len(features)
+    values, reasons = np.empty(shape, order="F"), np.empty(shape, np.int8, order="F")
+    spreads = []
+    for index, feature in enumerate(features):
+        recipe = feature.recipe
+        evaluate = Evaluator(evidence, recipe.missing_values)
+        result = evaluate.feature(feature.value, feature.where)
+        values[:, index], reasons[:, index] = result.values, result.reasons
+        observed = ~result.missing
+        if not observed.any():
+            raise InputError("L7", f"the feature {feature.name!r} is missing in every row")
+        if not recipe.is_score:
+            spreads.append((feature, interquartile_range(result.values[observed])))
+            for column in (column for column in feature.inputs if not column.as_text):
+                refuse_fill_values(evaluate, column, observed, recipe.real_values)
+    _refuse_narrow_features(spreads, evidence.study.protocol.scaling.min_spread)
+    return values, reasons
+
+
+def _refuse_narrow_features(spreads: list[tuple[Feature, float]], min_spread: float) -> None:
+    wide = {(id(feature.recipe), feature.vector) for feature, spread in spreads if spread >= min_spread}
+    for feature, spread in spreads:
+        if 0 < spread < min_spread and not (feature.vector and (id(feature.recipe), feature.vector) in wide):
+            raise InputError("L7", f"the feature {feature.name!r} has too small a range to be scaled: {spread:g}")
