@@ -1,6 +1,5 @@
 """The checker's own mathematics and reading, against answers worked out by other means."""
 
-
 import numpy as np
 import pytest
 
