@@ -5,16 +5,23 @@ import gzip
 import itertools
 import shutil
 
+import numpy as np
 import pytest
 
 from support import SMALL
 from viewrank.data import select
 from viewrank.errors import InputError
+from viewrank.io.copies import Selection
 from viewrank.io.files import hash_files
 from viewrank.io.importer import import_files
+from viewrank.io.layout import Column, Layout
+from viewrank.io.parts import Part, parts_of
 from viewrank.io.plain import needing_import
+from viewrank.io.reader import Catalogue
 from viewrank.spec import load_spec
 
+AXES = ("ra", "dec", "glon", "glat")
+COLUMNS = load_spec().columns
 TABLE_SPEC = """
 [table]
 id = "name"
@@ -66,6 +73,60 @@ class Bench:
             self.imported({name: content, **more})
         assert [entry.name for entry in self.copy.parent.iterdir()] == ["data"], "nothing may be left behind"
         return str(caught.value)
+
+
+class Shelf:
+    """Reads one catalogue as a run would: in place if it is plain, and otherwise from an imported copy."""
+
+    def __init__(self, folder):
+        self.folder, self._copies = folder, (folder / f".copy{number}" for number in itertools.count())
+
+    def save(self, name, content):
+        """Text, bytes, or a function that writes to a path."""
+        (path := self.folder / name).parent.mkdir(parents=True, exist_ok=True)
+        path.unlink(missing_ok=True)
+        if callable(content):
+            content(path)
+        else:
+            path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    def open(self, name, content, columns, *, copy=False, **keys):
+        """`columns` maps each name to its kind or axis. `file` is then the first part's record, if it was imported."""
+        entry = self.folder / name if content is None else self.save(name, content)
+        wanted = {own: Column(unit="deg", axis=use) if use in AXES else Column(use) for own, use in columns.items()}
+        layout, parts, self.file = Layout(wanted, "Correct it.", by_user=True, **keys), parts_of(entry), None
+        selection = Selection(self.folder, {"t": layout}, COLUMNS, {"t": parts}, {"t": [entry]})
+        if copy or needing_import(selection):
+            self.record = import_files(selection, hash_files(selection.originals()), folder := next(self._copies))
+            self.file = self.record.files[0]
+            parts = [
+                Part(folder / own.copy, origins=(own.origin(self.folder),), converted=True) for own in self.record.files
+            ]
+        return Catalogue(parts, layout, COLUMNS)
+
+    def read(self, name, content, columns, missing_values=(), **keys):
+        """Each column as a list, with None where it is missing; a vector or a pattern as a list of lists."""
+        catalogue, cells = self.open(name, content, columns, **keys), {own: [] for own in columns}
+        for rows in catalogue.stream():
+            for own, use in columns.items():
+                if use in ("text", "key"):
+                    cells[own] += (rows.text if use == "text" else rows.keys)(own).to_pylist()
+                elif use != "unread":
+                    values = rows.matrix(own, missing_values)
+                    values = values[:, 0] if catalogue.elements(own) == [own] else values
+                    cells[own] += np.where(np.isnan(values), None, values).tolist()
+        return cells
+
+    def refusal(self, *given, **keys):
+        with pytest.raises(InputError) as caught:
+            self.read(*given, **keys)
+        return str(caught.value)
+
+
+@pytest.fixture
+def shelf(tmp_path):
+    return Shelf(tmp_path)
 
 
 @pytest.fixture

@@ -2,10 +2,13 @@
 
 from decimal import Decimal
 
+import numpy as np
 import pytest
 from astropy.coordinates import Angle
 
 from viewrank.io.notation import NO_CONVERSION, Notation, Unreadable, conversion
+from viewrank.io.parts import Part
+from viewrank.io.reader import Catalogue
 from viewrank.spec import load_spec
 
 CATALOGUES = load_spec().columns.catalogues
@@ -59,6 +62,7 @@ def test_conversions_are_exact(bench, column, unit, cell, expected):
     ("catalogue", "column", "unit"),
     [
         ("higal", "f160", "Jy/beam"),
+        ("higal", "f160", "ct"),
         ("higal", "diam", "arcsec"),
         ("higal", "temp", "deg_C"),
         ("higal", "dist", "furlongs"),
@@ -71,6 +75,12 @@ def test_conversions_are_exact(bench, column, unit, cell, expected):
 def test_a_unit_of_another_kind_is_refused(bench, catalogue, column, unit):
     message = bench.refusal(f"{catalogue}.tsv", one_column(catalogue, column, unit, "1"))
     assert f"column `{column}`: its unit {unit!r} cannot be converted" in message
+
+
+def test_a_fill_value_is_no_magnitude(bench):
+    bench.read("allwise.tsv", one_column("allwise", "w1mpro", "mag", "-999", "-99.9", "9.5"))
+    (rows,) = Catalogue([Part(bench.copy / "allwise.csv")], CATALOGUES["allwise"], bench.spec.columns).stream()
+    assert np.array_equal(rows.numbers("w1mpro"), [np.nan, np.nan, 9.5], equal_nan=True)
 
 
 def test_a_linear_value_stated_as_a_logarithm_is_refused_when_it_overflows(bench):

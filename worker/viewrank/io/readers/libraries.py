@@ -247,7 +247,8 @@ def workbook_sheets(path: Path, layout: Layout | None, no_values: Collection[str
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
-        with open_bytes(path) as file:
+        with open_bytes(path) as file, warnings.catch_warnings():
+            warnings.simplefilter("ignore", DeprecationWarning)  # of a default for merged cells, which we do not use
             book = CalamineWorkbook.from_filelike(file)
             sheets = {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in book.sheet_names}
     except CalamineError as error:
