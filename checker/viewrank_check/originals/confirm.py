@@ -42,8 +42,7 @@ def confirm_copy(audit: Audit, data: Data, copy: Folder, imported: Import, copie
     limits: dict[str, str] = {}
     for pair in _pairs(site, data, imported, copied):
         try:
-            with warnings.catch_warnings(action="ignore"):  # of Astropy's, about the files' grammar
-                confirm_part(pair, copy.path / pair.record.copy, audit.guard.fits, site)
+            confirm_part(pair, copy.path / pair.record.copy, audit.guard.fits, site)
         except (ImportError, MemoryError, TooLarge) as lack:
             limits.setdefault(type(lack).__name__, _limit(pair.record.path, lack))
     if audit.findings.seen.total() > before:
@@ -104,7 +103,8 @@ def _pairs(site: Site, data: Data, imported: Import, copied: list[str]) -> Itera
 
 def confirm_part(pair: Pair, copy: Path, fits: Callable[[int], bool], site: Site) -> None:
     try:
-        _compare(pair, copy, fits, site)
+        with warnings.catch_warnings(action="ignore"):  # the libraries' remarks on the files are not findings
+            _compare(pair, copy, fits, site)
     except InputError as error:
         site.under(Code.IMPORT, error.clause).report(f"{pair.record.path} does not give its copy: {error}")
     except (*DAMAGE, lzma.LZMAError, pa.ArrowTypeError) as error:
