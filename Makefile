@@ -6,7 +6,7 @@ BIN := $(VENV)/bin
 SPEC_OPTION := $(if $(SPEC),--spec "$(SPEC)")
 PYTEST := $(BIN)/pytest $(PYTEST_OPTIONS)
 
-.PHONY: run test test-all test-with lint format test-docker test-install bench lock
+.PHONY: run test test-all test-with lint format test-docker test-install bench calibrate mutate lock
 
 # make run [DATA=folder] [SPEC=file] [OUT=folder]. An empty DATA is passed on, and refused.
 run: $(VENV)/extras.installed
@@ -42,6 +42,9 @@ test-install: $(VENV)/dev.installed
 bench: $(VENV)/dev.installed
 	$(BIN)/python -m compileall -q worker checker
 	$(BIN)/python benchmarks/bench.py $(BENCH_OPTIONS)
+
+calibrate: .venv/dev.installed
+	$(BIN)/python benchmarks/calibrate.py $(CALIBRATE_OPTIONS)
 
 # Needs uv. The files hold versions only, so they work with any package index.
 # oldest.txt has every lower bound in pyproject.toml as its version.

@@ -2,13 +2,15 @@
 
 import json
 
+import numpy as np
 import pandas as pd
 import pytest
 
+from own_cohorts import own_protocol
 from support import SMALL, check, newest, read_json, viewrank, write_spec
 from synthetic import FROZEN, record, write_survey
 from viewrank.io.files import files_in, sha256_of
-from viewrank.study.power import Assumptions, Placement, power_table
+from viewrank.study.power import Assumed, chances, plain_tiles
 
 
 def test_inspect_foretells_the_run(small_run, tmp_path):
@@ -41,26 +43,53 @@ def test_inspect_and_power_read_no_label(tmp_path):
     assert power["scenarios"][0]["insufficient_evidence"]["estimate"] == 1  # there is one tile
 
 
-def first_row(placement, auc, simulations=1000):
-    return next(power_table(placement, Assumptions(auc, [0.8, 0.8], 0.5), FROZEN, simulations, seed=0))
+def first_row(tiles, auc, protocol=FROZEN, spread="even", baseline=0.8):
+    setting = Assumed(
+        plain_tiles(tiles, 5), 27, 235, [baseline] * len(protocol.named("baseline")), spread, np.arange(tiles)
+    )
+    return chances(setting, auc, 0.5, protocol, 1000, seed=0)
 
 
 def test_power_at_the_published_size():
-    placement = Placement.over_tiles(8, 27, 235, 5)
-    assert first_row(placement, 0.8).supported.estimate < 0.05
-    strong = first_row(placement, 0.99)
+    assert first_row(8, 0.8).supported.estimate < 0.05
+    strong = first_row(8, 0.99)
     assert strong.supported.estimate > 0.9
     assert 0.003 < strong.supported.error < 0.01
 
 
 @pytest.mark.parametrize("tiles", [4, 5])
 def test_power_shows_that_few_tiles_give_too_much_false_support(tiles):
-    assert first_row(Placement.over_tiles(tiles, 27, 235, 5), 0.8).false_support.estimate > 0.05
+    chance = first_row(tiles, 0.8).false_support
+    assert chance.estimate - 2 * chance.error > 0.025  # which is what a 95% interval promises
+
+
+@pytest.mark.parametrize("spread", ["even", "clustered"])
+def test_under_a_users_rules_false_support_stays_within_its_promise(spread):
+    assert first_row(100, 0.8, own_protocol({"x": 1}), spread).false_support.estimate <= 0.025
+
+
+def test_by_default_power_shows_clustered_labels_and_strong_baselines():
+    words = "--tiles", 8, "--positives", 27, "--negatives", 235, "--auc", 0.99, "--simulations", 100, "--json"
+    rows = json.loads(viewrank("power", *words).stdout)["scenarios"][:6]
+    chance = {(row["labels"], row["baseline_aucs"][0]): row["supported"]["estimate"] for row in rows}
+    assert list(chance) == [(spread, auc) for auc in (0.8, 0.95, 0.99) for spread in ("even", "clustered")]
+    assert chance["even", 0.8] > 0.85 > chance["clustered", 0.8] > chance["clustered", 0.99]
+
+
+def test_power_like_a_pilot_has_its_labels_and_baselines(small_run):
+    power = json.loads(viewrank("power", "--like", small_run, "--auc", 0.5, "--simulations", 30, "--json").stdout)
+    pilot, first = read_json(small_run / "ablation/summary.json"), power["scenarios"][0]
+    assert (first["positives"], first["labels"], first["supported"]["estimate"]) == (
+        pilot["counts"]["positive"],
+        "pilot",
+        0,
+    )
+    assert first["baseline_aucs"] == pytest.approx([method["macro"]["test_auc"] for method in pilot["methods"][1:3]])
 
 
 def test_power_says_when_the_gate_is_out_of_reach():
     """Eight reviews can never recover a tenth of 120 positives."""
-    printed = viewrank("power", "--per-tile", *["15:5"] * 8, "--simulations", 20).stdout
+    printed = viewrank("power", "--per-tile", *["15:5"] * 8, "--baseline-auc", 0.8, "--simulations", 20).stdout
     assert "the gate cannot be reached" in printed
     assert [line.split()[:2] for line in printed.splitlines() if "+/-" in line] == [
         ["120/40", "5%"], ["240/80", "5%"], ["480/160", "5%"], ["120/40", "10%"], ["120/40", "20%"],

@@ -55,8 +55,8 @@ def test_the_order_of_the_views_is_part_of_the_study(tmp_path):
         ("views.a = ['x']\n", "embedding linear nonlinear trees availability latent_only rank2 rank12 ridge01 ridge10"),
         (
             "views = { a = ['x'], b = ['y'], c = ['z'] }\nbypass = ['X']\n[embedding]\nrank = 1",
-            "embedding linear nonlinear trees without_embedding a_embedding bypass_only availability only_a only_b only_c no_a no_b no_c "
-            "latent_only embedding_no_masks rank2 ridge01 ridge10",
+            "embedding linear nonlinear trees without_embedding a_embedding bypass_only availability "
+            "only_a only_b only_c no_a no_b no_c latent_only embedding_no_masks rank2 ridge01 ridge10",
         ),
         (
             "views.a = ['x']\n[[ablation.methods]]\nname = 'mine'\nvalues = ['a']",

@@ -68,7 +68,7 @@ def test_fluxes_and_magnitudes_beat_variability_for_cataclysmic_variables():
 @pytest.mark.parametrize(("name", "columns"), [("NS", 128), ("CV", 8)])
 @pytest.mark.parametrize("as_view", [False, True])
 def test_noise_is_not_supported(name, columns, as_view):
-    """The candidate has the bypass to escape by. `make calibrate` tries every class, and up to 512 columns."""
+    """The candidate has the bypass to escape by. `calibrate.py --noise` tries every class, and up to 512 columns."""
     table, x, _ = joined("xray")
     features = np.column_stack([x, np.random.default_rng(0).normal(size=(len(x), columns))])
     views, embedding = ({"x": 13, "noise": columns}, 0) if as_view else ({"x": 13}, columns)

@@ -31,7 +31,9 @@ def parse_arguments(words: Sequence[str]) -> Namespace:
         lenient = _Parser(prog="viewrank run", add_help=False, allow_abbrev=False)
         _out(lenient)
         return Namespace(command="run", out=lenient.parse_known_args(words)[0].out, refusal=refusal)
-    reads_no_data = any(getattr(arguments, option, None) is not None for option in ("earlier", "tiles", "per_tile"))
+    reads_no_data = any(
+        getattr(arguments, option, None) is not None for option in ("earlier", "like", "tiles", "per_tile")
+    )
     if getattr(arguments, "data", "") is None and not reads_no_data:
         arguments.data = os.environ.get(DATA_VARIABLE)
     return arguments
@@ -119,6 +121,7 @@ def _simulate(command: ArgumentParser) -> None:
 
 def _power(command: ArgumentParser) -> None:
     command.add_argument("data", nargs="?", metavar="DATA", help="labels are spread over its rows that can have one")
+    command.add_argument("--like", metavar="RUN", help="instead of DATA: take labels and baselines from this pilot")
     command.add_argument("--positives", type=int, metavar="N", help="assumed number of positives")
     command.add_argument("--negatives", type=int, metavar="N", help="assumed number of negatives")
     command.add_argument("--tiles", type=int, metavar="N", help="without DATA: spread them at random over N tiles")
@@ -127,10 +130,16 @@ def _power(command: ArgumentParser) -> None:
     )
     command.add_argument("--auc", type=float, default=0.95, help="the embedding's assumed AUC (default: 0.95)")
     command.add_argument(
-        "--baseline-auc", type=float, nargs="+", default=[0.8], metavar="AUC", help="one, or one each (default: 0.8)"
+        "--baseline-auc",
+        type=float,
+        nargs="+",
+        metavar="AUC",
+        help="one, or one each (default: 0.8, 0.95 and 0.99 in turn)",
     )
     command.add_argument("--correlation", type=float, default=0.5, help="of the scores within a class (default: 0.5)")
-    command.add_argument("--simulations", type=int, default=1000, metavar="N", help="for each row (default: 1000)")
+    command.add_argument(
+        "--simulations", type=int, metavar="N", help="for each row (default: 1000; fewer past 1000 labels)"
+    )
     command.add_argument("--seed", type=int, default=0, help="(default: 0)")
     _spec(command)
     _out(command)

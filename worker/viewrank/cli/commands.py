@@ -60,12 +60,11 @@ def inspect(given: Namespace) -> Output:
 
 
 def power(given: Namespace) -> Output:
-    from viewrank.cli.printing.power import power_text
-    from viewrank.power import Plan, estimate_power
+    from viewrank.power import Plan, estimate_power, power_text
 
     plan = Plan(**{name: getattr(given, name) for name in Plan.__struct_fields__})
     found = estimate_power(plan, given.spec, given.out)
-    return Output(found, lambda: power_text(found.scenarios, found.assumed, found.simulations))
+    return Output(found, lambda: power_text(found))
 
 
 def init(given: Namespace) -> Output:

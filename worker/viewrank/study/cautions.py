@@ -5,9 +5,9 @@ from fractions import Fraction
 
 import numpy as np
 
-from viewrank.arrays import Floats, count
+from viewrank.arrays import Codes, Floats, Ints, count
 from viewrank.spec.own_study import Loosened
-from viewrank.spec.protocol import Method, Protocol, SplitRule, exact
+from viewrank.spec.protocol import Protocol, SplitRule, exact
 from viewrank.study.cohort import POSITIVE, UNKNOWN, Cohort
 from viewrank.study.folds import has_enough_labels
 from viewrank.study.metrics import average, measure
@@ -15,10 +15,9 @@ from viewrank.study.reviews import Reviews, rows_by_tile
 from viewrank.study.summaries import Blocks, Leak
 
 
-def held_out_auc(reviews: Reviews, method: Method) -> Fraction | None:
-    scores = reviews.scores[reviews.methods.index(method.name)]
-    folds = rows_by_tile(reviews.pool, reviews.scored & (reviews.labels != UNKNOWN))
-    return average(measure(reviews.labels[rows], scores[rows]).auc for _, rows in folds)
+def held_out_auc(scores: Floats, labels: Codes, fold: Ints) -> Fraction | None:
+    folds = rows_by_tile(fold, np.isfinite(scores) & (labels != UNKNOWN))
+    return average(measure(labels[rows], scores[rows]).auc for _, rows in folds)
 
 
 def near_chance(reviews: Reviews, recovered: int, aucs: list[Fraction | None], protocol: Protocol) -> bool:

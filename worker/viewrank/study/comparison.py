@@ -140,7 +140,10 @@ def _with_reasons(
     """A user's verdict comes with why it was reached, and with what could make it mislead (U17)."""
     methods, blocks, own = protocol.comparison.methods, cohort.population.splits.blocks, protocol.own_data
     assert blocks
-    aucs = {method.name: held_out_auc(reviews, method) for method in methods}
+    aucs = {
+        name: held_out_auc(own, cohort.labels, reviews.pool)
+        for name, own in zip(reviews.methods, reviews.scores, strict=True)
+    }
     found = {load.name: load.recovered for load in summary.methods if load.name in protocol.named("baseline")}
     best = max(found, key=found.__getitem__)
     trained_on = {name: given.trained_on for name, given in own.contenders.items()} if own else {}

@@ -1,73 +1,32 @@
-"""The chance of each verdict under assumed AUCs, by running the real review rule, bootstrap and gates.
+"""The chance of each verdict, by running the real review rule, interval and gates on simulated scores.
 
-Scores are binormal: unit Gaussians that share a common part, shifted for positives by what gives each ranker its AUC.
+A simulated ranker is binormal: a unit Gaussian with a part that all share, shifted for positives to give its AUC.
 """
 
+from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from fractions import Fraction
 from functools import cache
 from math import sqrt
+from typing import Literal, NamedTuple
 
 import numpy as np
+from msgspec import structs
 from scipy.special import ndtri
 
-from viewrank.arrays import Codes, Flags, Ints, count
-from viewrank.progress import progress
+from viewrank.arrays import Flags, Floats, Ints, count
 from viewrank.records import Record
-from viewrank.spec.protocol import Protocol, ReviewRule, exact
-from viewrank.study.cohort import NEGATIVE, POSITIVE, Population, Splits
+from viewrank.spec.protocol import Protocol
+from viewrank.study.cohort import Splits
 from viewrank.study.folds import has_enough_labels
 from viewrank.study.intervals import resampling_of
-from viewrank.study.reviews import Tally, select
+from viewrank.study.reviews import Tally, pools_of, select
 from viewrank.study.verdict import Support, judge
 
-_WHAT_IF = (2, 4)
+Spread = Literal["even", "clustered", "as given", "pilot"]
+CLUSTERING = 2.0  # the scatter between blocks in the log odds of a positive; a tenth of them then hold about half
 _NO_GAIN = "candidate without a gain"  # no method can have this name
-
-
-@dataclass(frozen=True)
-class Assumptions:
-    auc: float
-    baseline_aucs: Sequence[float]
-    correlation: float
-
-
-@dataclass(frozen=True)
-class Placement:
-    """Where labels may fall: on `sites` at random, or on those that `fixed` lists, positives first."""
-
-    positives: int
-    negatives: int
-    splits: Splits
-    sites: Ints
-    fixed: bool = False
-
-    @classmethod
-    def among(cls, population: Population, positives: int, negatives: int) -> "Placement":
-        return cls(positives, negatives, population.splits, np.flatnonzero(population.can_have_label))
-
-    @classmethod
-    def over_tiles(cls, tiles: int, positives: int, negatives: int, folds: int) -> "Placement":
-        """Consecutive tiles, with nothing lost to a buffer."""
-        tile = np.arange(tiles)
-        return cls(
-            positives, negatives, Splits(tile, tile % folds, tile, tile % folds != np.arange(folds)[:, None]), tile
-        )
-
-    @classmethod
-    def per_tile(cls, counts: Sequence[tuple[int, int]], folds: int) -> "Placement":
-        positives, negatives = np.array(counts).T
-        spread = cls.over_tiles(len(counts), int(positives.sum()), int(negatives.sum()), folds)
-        return replace(spread, sites=np.repeat(np.tile(spread.sites, 2), np.append(positives, negatives)), fixed=True)
-
-    def draw(self, random: np.random.Generator, times: int) -> Ints:
-        """More labels than sites means more sites like these."""
-        if self.fixed:
-            return np.repeat(self.sites, times)
-        size = times * (self.positives + self.negatives)
-        return random.choice(self.sites, size, replace=size > len(self.sites))
 
 
 class Chance(Record, frozen=True):
@@ -79,6 +38,8 @@ class Scenario(Record, frozen=True):
     positives: int
     negatives: int
     review_fraction: float
+    labels: Spread
+    baseline_aucs: list[float]
     supported: Chance
     no_gain_demonstrated: Chance
     insufficient_evidence: Chance
@@ -86,27 +47,106 @@ class Scenario(Record, frozen=True):
     false_support: Chance  # "supported", were the candidate only as good as the best baseline, its sole rival
 
 
-def power_table(
-    placement: Placement,
-    assumed: Assumptions,
-    protocol: Protocol,
-    simulations: int,
-    seed: int,
-) -> Iterator[Scenario]:
-    """As assumed, then with more labels, then with a larger review fraction."""
-    fraction = exact(protocol.review.fraction)
-    larger = sorted({min(Fraction(1), factor * fraction) for factor in _WHAT_IF} - {fraction})
-    simulator = _Simulator(placement, assumed, protocol)
-    for times, share in [
-        (1, fraction),
-        *((factor, fraction) for factor in _WHAT_IF),
-        *((1, share) for share in larger),
-    ]:
-        progress(f"power: {times * placement.positives:,} positives, reviewing {float(share):.0%}")
-        random, rule = np.random.default_rng(seed), ReviewRule(float(share))
-        events = Counter(event for _ in range(simulations) for event in simulator.study(random, times, rule))
-        chances = {event: _chance(events[event], simulations) for event in Scenario.__struct_fields__[3:]}
-        yield Scenario(times * placement.positives, times * placement.negatives, rule.fraction, **chances)
+class Drawn(NamedTuple):
+    """The labelled rows of one simulated study, positives first."""
+
+    sites: Ints
+    baselines: Floats
+    shared: Floats  # the unit Gaussian that a candidate's score is correlated with
+    no_gain: Floats  # the scores of a candidate that is just as good as the best baseline
+
+
+@dataclass(frozen=True)
+class Setting(ABC):
+    """Where labels fall, and how good the baselines are."""
+
+    splits: Splits
+    positives: int
+    negatives: int
+    baseline_aucs: Sequence[float]
+    spread: Spread
+
+    @abstractmethod
+    def draw(self, random: np.random.Generator, correlation: float) -> Drawn: ...
+
+    @property
+    def is_positive(self) -> Flags:
+        return np.arange(self.positives + self.negatives) < self.positives
+
+    @property
+    def best(self) -> int:
+        return int(np.argmax(self.baseline_aucs))
+
+
+@dataclass(frozen=True)
+class Assumed(Setting):
+    sites: Ints  # where labels may fall; or, `as given`, where they do, positives first
+
+    def draw(self, random: np.random.Generator, correlation: float) -> Drawn:
+        aucs, size = [*self.baseline_aucs, max(self.baseline_aucs)], self.positives + self.negatives
+        shared = random.standard_normal(size)
+        scores = np.array([binormal(auc, self.is_positive, shared, sqrt(correlation), random) for auc in aucs])
+        return Drawn(self._place(random, size), scores[:-1], shared, scores[-1])
+
+    def _place(self, random: np.random.Generator, size: int) -> Ints:
+        """More labels than sites means more sites like these."""
+        if self.spread == "as given":
+            return np.repeat(self.sites, size // len(self.sites))
+        sites = random.choice(self.sites, size, replace=size > len(self.sites))
+        if self.spread == "even":
+            return sites
+        tiles, tile = np.unique(self.splits.tile[sites], return_inverse=True)
+        return sites[np.argsort(CLUSTERING * random.standard_normal(len(tiles))[tile] + random.logistic(size=size))]
+
+
+@dataclass(frozen=True)
+class LikePilot(Setting):
+    """A pilot's labelled rows, drawn again within each class, with the held-out scores that its baselines gave them."""
+
+    positive_rows: Ints
+    negative_rows: Ints
+    scores: Floats  # baselines x rows
+
+    def draw(self, random: np.random.Generator, correlation: float) -> Drawn:
+        sites = np.append(
+            random.choice(self.positive_rows, self.positives), random.choice(self.negative_rows, self.negatives)
+        )
+        baselines, kind = self.scores[:, sites], 2 * self.splits.fold[sites] + self.is_positive
+        # Within a fold and class, the shared part and the best baseline put the rows in the same order.
+        order, shared = np.lexsort((baselines[self.best], kind)), np.empty(len(sites))
+        noise = random.standard_normal(len(sites))
+        shared[order] = noise[np.lexsort((noise, kind))]
+        no_gain = np.empty(len(sites))
+        no_gain[np.lexsort((binormal(0.5, self.is_positive, shared, correlation, random), kind))] = baselines[
+            self.best, order
+        ]
+        return Drawn(
+            sites,
+            baselines,
+            sqrt(correlation) * shared + sqrt(1 - correlation) * random.standard_normal(len(sites)),
+            no_gain,
+        )
+
+
+def binormal(auc: float, positive: Flags, shared: Floats, loading: float, random: np.random.Generator) -> Floats:
+    own = sqrt(1 - loading**2) * random.standard_normal(len(shared))
+    return np.asarray(loading * shared + own + sqrt(2) * ndtri(auc) * positive)
+
+
+def plain_tiles(tiles: int, folds: int) -> Splits:
+    """Consecutive tiles, with nothing lost to a buffer."""
+    tile = np.arange(tiles)
+    return Splits(tile, tile % folds, tile, tile % folds != np.arange(folds)[:, None])
+
+
+def chances(
+    setting: Setting, auc: float, correlation: float, protocol: Protocol, simulations: int, seed: int
+) -> Scenario:
+    simulator, random = _Simulator(setting, auc, correlation, protocol), np.random.default_rng(seed)
+    events = Counter(event for _ in range(simulations) for event in simulator.study(random))
+    found = (_chance(events[field.name], simulations) for field in structs.fields(Scenario) if field.type is Chance)
+    fraction, aucs = protocol.review.fraction, list(setting.baseline_aucs)
+    return Scenario(setting.positives, setting.negatives, fraction, setting.spread, aucs, *found)
 
 
 def _chance(events: int, simulations: int) -> Chance:
@@ -116,25 +156,30 @@ def _chance(events: int, simulations: int) -> Chance:
 
 
 class _Simulator:
-    def __init__(self, placement: Placement, assumed: Assumptions, protocol: Protocol) -> None:
-        self._placement, self._protocol, self._correlation = placement, protocol, assumed.correlation
-        self._methods = [protocol.candidate, _NO_GAIN, *protocol.named("baseline")]
-        self._shifts = sqrt(2) * ndtri([assumed.auc, max(assumed.baseline_aucs), *assumed.baseline_aucs])
-        self._best_baseline = protocol.named("baseline")[int(np.argmax(assumed.baseline_aucs))]
-        self._resampling = cache(
-            lambda tiles: resampling_of(np.arange(tiles), protocol.seeds.comparison, protocol.bootstrap)
-        )
-        self._populated = np.unique(placement.splits.fold)
+    def __init__(self, setting: Setting, auc: float, correlation: float, protocol: Protocol) -> None:
+        self._setting, self._auc, self._correlation, self._protocol = setting, auc, correlation, protocol
+        self._baselines, self._positive = protocol.named("baseline"), setting.is_positive
+        self._pool, self._populated = pools_of(setting.splits, protocol.review), np.unique(setting.splits.fold)
+        seed, rule = protocol.seeds.comparison, protocol.bootstrap
+        self._resampling = cache(lambda tiles: resampling_of(np.arange(tiles), seed, rule))
 
-    def study(self, random: np.random.Generator, times: int, rule: ReviewRule) -> Iterator[str]:
+    def study(self, random: np.random.Generator) -> Iterator[str]:
         """What happens in one simulated study, by the names of a scenario's fields."""
-        protocol, sites = self._protocol, self._placement.draw(random, times)
-        tile, positive = self._placement.splits.tile[sites], np.arange(len(sites)) < times * self._placement.positives
-        noise = random.standard_normal((1 + len(self._methods), len(sites)))
-        scores = sqrt(self._correlation) * noise[0] + sqrt(1 - self._correlation) * noise[1:]
-        scores += np.outer(self._shifts, positive)
-        tally = Tally.of(self._methods, select(scores, tile, np.ones(len(tile), bool), rule), tile, tile, positive)
-        support = Support(count(positive), count(~positive), len(tally.tiles), 0, self._invalid_folds(sites, positive))
+        protocol, positive, drawn = self._protocol, self._positive, self._setting.draw(random, self._correlation)
+        candidate = binormal(self._auc, positive, drawn.shared, sqrt(self._correlation), random)
+        tile, pool = self._setting.splits.tile[drawn.sites], self._pool[drawn.sites]
+        scores = np.vstack([candidate, drawn.no_gain, drawn.baselines])
+        selected = select(scores, pool, np.ones(len(pool), bool), protocol.review, random.permutation(len(pool)))
+        tally = Tally.of([protocol.candidate, _NO_GAIN, *self._baselines], selected, tile, pool, positive)
+        support = Support(
+            positives=self._setting.positives,
+            negatives=self._setting.negatives,
+            labelled_tiles=len(tally.tiles),
+            unscored_labelled=0,
+            invalid_populated_folds=self._invalid_folds(drawn.sites),
+            positive_tiles=count(tally.positives > 0),
+            observed_features=1,
+        )
         resampling = self._resampling(len(tally.tiles))
 
         judgement = judge(tally, support, resampling, protocol)
@@ -142,12 +187,11 @@ class _Simulator:
         if judgement.attainable.reaches_gate:
             yield "gate_in_reach"
         # The worst case for the gate: a second baseline that is weaker, or moves with the first, adds no hurdle.
-        rivals = dict.fromkeys(protocol.named("baseline"), tally.recovered[self._best_baseline])
+        rivals = dict.fromkeys(self._baselines, tally.recovered[self._baselines[self._setting.best]])
         no_gain = replace(tally, recovered=rivals | {protocol.candidate: tally.recovered[_NO_GAIN]})
         if judge(no_gain, support, resampling, protocol).verdict == "supported":
             yield "false_support"
 
-    def _invalid_folds(self, sites: Ints, positive: Flags) -> int:
-        labels: Codes = np.where(positive, POSITIVE, NEGATIVE).astype(np.int8)
-        train = self._placement.splits.train[:, sites]
+    def _invalid_folds(self, sites: Ints) -> int:
+        train, labels = self._setting.splits.train[:, sites], self._positive.astype(np.int8)
         return sum(not has_enough_labels(labels[train[fold]], self._protocol.gates) for fold in self._populated)

@@ -4,13 +4,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
-from math import ceil
 
 import numpy as np
 
 from viewrank.arrays import Codes, Flags, Floats, Ints, count
 from viewrank.spec.protocol import ReviewRule, exact
-from viewrank.study.cohort import NEGATIVE, POSITIVE, UNKNOWN, Population
+from viewrank.study.cohort import NEGATIVE, POSITIVE, UNKNOWN, Population, Splits
 from viewrank.study.summaries import Census, ReviewFractions, ReviewLoad
 
 
@@ -19,7 +18,8 @@ def review_budget(rows: int, rule: ReviewRule) -> int:
     >>> [review_budget(rows, ReviewRule(0.05)) for rows in (0, 1, 20, 21, 60)]
     [0, 1, 1, 2, 3]
     """
-    return ceil(exact(rule.fraction) * rows)
+    fraction = exact(rule.fraction)
+    return -(-fraction.numerator * rows // fraction.denominator)  # rounded up, in whole numbers
 
 
 def highest(scores: Floats, budget: int) -> Flags:
@@ -41,8 +41,8 @@ def rows_by_tile(tile: Ints, among: Flags | None = None) -> Iterator[tuple[int, 
     return zip(tiles.tolist(), np.split(rows, starts)[1:], strict=True)
 
 
-def pools_of(population: Population, rule: ReviewRule) -> Ints:
-    return population.splits.tile if rule.within == "tile" else population.splits.fold
+def pools_of(splits: Splits, rule: ReviewRule) -> Ints:
+    return splits.tile if rule.within == "tile" else splits.fold
 
 
 def select(scores: Floats, pool: Ints, among: Flags, rule: ReviewRule, tie_rank: Ints | None = None) -> Flags:
@@ -79,7 +79,8 @@ class Tally:
             return np.bincount(place[flags], minlength=len(tiles))
 
         recovered = {name: per_tile(own & positive) for name, own in zip(methods, selected, strict=True)}
-        perfect = sum(min(count(selected[0, rows]), count(positive[rows])) for _, rows in rows_by_tile(pool))
+        looks, sought = (np.bincount(pool, flags) for flags in (selected[0], positive))
+        perfect = int(np.minimum(looks, sought).sum())
         return cls(tiles, per_tile(positive), recovered, perfect)
 
 
@@ -100,7 +101,7 @@ class Reviews:
     def of(
         cls, methods: Sequence[str], scores: Floats, labels: Codes, population: Population, rule: ReviewRule
     ) -> "Reviews":
-        scored, pool = np.all(np.isfinite(scores), axis=0), pools_of(population, rule)
+        scored, pool = np.all(np.isfinite(scores), axis=0), pools_of(population.splits, rule)
         tie_rank = population.hash_rank if rule.ties == "hash" else None
         of_cohort = select(scores, pool, scored & (labels != UNKNOWN), rule, tie_rank)
         of_all = select(scores, pool, scored, rule, tie_rank)

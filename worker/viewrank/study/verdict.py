@@ -1,8 +1,9 @@
 """From the recovered counts to the endpoint, the gates and the verdict (C13 to C17, U16)."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cached_property, partial
 
 from viewrank.spec.protocol import Protocol, exact
 from viewrank.study.intervals import ExactInterval, Resampling, as_floats
@@ -27,17 +28,29 @@ class Support:
 class Judgement:
     differences: dict[str, Fraction | None]
     endpoint: Fraction | None
-    interval: ExactInterval | None
-    bootstrap: Bootstrap
     attainable: Attainable
     adequacy: list[AdequacyCheck]
-    gate: Gate
+    bootstrap: Bootstrap
+    min_gain: float
+    find_interval: Callable[[], ExactInterval | None]  # put off, since `power` seldom needs it
+
+    @cached_property
+    def interval(self) -> ExactInterval | None:
+        return self.find_interval()
+
+    @property
+    def gain_met(self) -> bool:
+        return self.endpoint is not None and self.endpoint >= exact(self.min_gain)
+
+    @property
+    def gate(self) -> Gate:
+        return Gate(self.min_gain, self.gain_met, interval_met=self.interval is not None and self.interval[0] > 0)
 
     @property
     def verdict(self) -> Verdict:
         if not all(check.met for check in self.adequacy):
             return "insufficient_evidence"
-        return "supported" if self.gate.gain_met and self.gate.interval_met else "no_gain_demonstrated"
+        return "supported" if self.gain_met and self.gate.interval_met else "no_gain_demonstrated"
 
     @property
     def reason(self) -> Reason | None:
@@ -66,20 +79,16 @@ def judge(tally: Tally, support: Support, resampling: Resampling, protocol: Prot
     least_gain = min(int(gain.sum()) for gain in gains.values())
     endpoint = ratio(least_gain, positives)
 
-    interval, bootstrap = resampling.interval(list(gains.values()), tally.positives), resampling.record(tally.positives)
+    bootstrap = resampling.record(tally.positives)
     ceiling = ratio(least_gain + tally.perfect - int(candidate.sum()), positives)
     return Judgement(
         differences={name: ratio(int(gain.sum()), positives) for name, gain in gains.items()},
         endpoint=endpoint,
-        interval=interval,
         bootstrap=bootstrap,
         attainable=Attainable(tally.perfect, as_float(ceiling), None if ceiling is None else ceiling >= min_gain),
         adequacy=_adequacy(support, bootstrap.retained, protocol),
-        gate=Gate(
-            min_gain=protocol.gates.min_gain,
-            gain_met=endpoint is not None and endpoint >= min_gain,
-            interval_met=interval is not None and interval[0] > 0,
-        ),
+        min_gain=protocol.gates.min_gain,
+        find_interval=partial(resampling.interval, list(gains.values()), tally.positives),
     )
 
 
