@@ -50,7 +50,8 @@ def methods(text, **views):
         ),
         (
             CANDIDATE + 'ablation.methods = [{ name = "m", presence = ["embedding"] }]',
-            'candidate = { scores = "s", trained_on = "n" }\nablation.methods = [{ name = "m", values = ["embedding"] }]',
+            'candidate = { scores = "s", trained_on = "n" }\n'
+            'ablation.methods = [{ name = "m", values = ["embedding"] }]',
         ),
     ],
 )
