@@ -39,7 +39,10 @@ class SkyIndex:
         self._zones = ceil(180 / max(_RADII_PER_CELL * self._reach, 1 / ARCSEC_PER_DEGREE))
         target, cell = self._cells_touched()
         order = np.argsort(cell)
-        self._target, self._cell = target[order], cell[order]
+        self._target, cell = target[order], cell[order]
+        first = np.flatnonzero(np.diff(cell, prepend=-1))
+        self._cell = np.append(cell[first], np.iinfo(np.int64).max)  # so that every search lands on something
+        self._start = np.append(first, len(cell))
         self._hash_bits = min(_MOST_HASH_BITS, (_SLOTS_PER_CELL * len(cell) + 1).bit_length())
         self._filled = np.zeros(2**self._hash_bits, bool)
         self._filled[self._hashed(cell)] = True
@@ -55,9 +58,11 @@ class SkyIndex:
             zone, turn = self._zone(latitude), longitude / 360
             cells = self._cells_in(zone)
             cell = zone << 32 | np.minimum(((turn - np.floor(turn)) * cells).astype(np.int64), cells - 1)
-        near = np.flatnonzero(self._filled[self._hashed(cell)])
-        start = np.searchsorted(self._cell, cell[near])
-        counts = np.searchsorted(self._cell, cell[near], side="right") - start
+        near = np.flatnonzero(self._filled.take(self._hashed(cell)))
+        place = np.searchsorted(self._cell[:-1], cell[near])
+        filled = self._cell[place] == cell[near]
+        near, start = near[filled], self._start[place[filled]]
+        counts = self._start[place[filled] + 1] - start
         cuts = np.searchsorted(np.cumsum(counts), np.arange(_PIECE, counts.sum(), _PIECE))
         for low, high in pairwise([0, *cuts, len(near)]):
             which, at = runs(start[low:high], counts[low:high])
