@@ -18,6 +18,7 @@ from viewrank.spec.protocol import Reasons
 from viewrank.spec.table_study import Form, Value, plain_form
 
 Pick = Callable[[Ints, Sequence[str]], Iterable[tuple[slice, Rows]]]  # as Catalogue.pick
+_ROWS_AT_ONCE = 2048
 _NOT_FINITE = re.compile(r"[+-]?(inf|infinity|nan(\([0-9a-z_]*\))?)")
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "**": np.power},
@@ -78,18 +79,18 @@ class Lookup:
     def read(self, numbers: Sequence[Numbers], texts: Sequence[str], *, as_keys: bool = False) -> list[Words]:
         """One pass through the catalogue, which fills `numbers` in place and returns the columns `texts`."""
         pieces: list[list[pa.Array]] = [[] for _ in texts]
-        for here, rows in self._pick(self._wanted, [*(target.column for target in numbers), *texts]):
-            if len(rows):
-                self._fill(numbers, rows, here)
-                for column, own in zip(texts, pieces, strict=True):
-                    own.append(rows.keys(column) if as_keys else rows.text(column))
+        for rows in _in_bulk(self._pick(self._wanted, [*(target.column for target in numbers), *texts])):
+            self._fill(numbers, rows)
+            for column, own in zip(texts, pieces, strict=True):
+                own.append(rows.keys(column) if as_keys else rows.text(column))
         for target in numbers if self._is_twin.any() else ():
             target.values[target.ambiguous] = np.nan
         return [self._words(pa.chunked_array(own, pa.string()).combine_chunks()) for own in pieces]
 
-    def _fill(self, numbers: Sequence[Numbers], rows: Rows, here: slice) -> None:
-        pairs = slice(*np.searchsorted(self._which, [here.start, here.stop]))
-        parent, row, is_twin = self._parent[pairs], self._which[pairs] - here.start, self._is_twin[pairs]
+    def _fill(self, numbers: Sequence[Numbers], rows: Rows) -> None:
+        start = np.searchsorted(self._wanted, rows.numbered[0])
+        pairs = slice(*np.searchsorted(self._which, [start, start + len(rows)]))
+        parent, row, is_twin = self._parent[pairs], self._which[pairs] - start, self._is_twin[pairs]
         first, twin, twin_row = parent[~is_twin], parent[is_twin], row[is_twin]
         first_row = slice(None) if len(first) == len(rows) == len(row) else row[~is_twin]
         for target in numbers:
@@ -176,6 +177,25 @@ class Cells:
         measured = Measured.of(values, self.codes)
         measured.reasons[ambiguous] = self.codes.ambiguous
         return measured
+
+
+def _in_bulk(picked: Iterable[tuple[slice, Rows]]) -> Iterator[Rows]:
+    """Joins small batches, which wide files and sparse matches give, since each column of a batch has a fixed cost."""
+    held: list[Rows] = []
+    for rows in (rows for _, rows in picked if len(rows)):
+        if held and (rows.file is not held[0].file or sum(map(len, held)) + len(rows) > _ROWS_AT_ONCE):
+            yield _joined(held)
+            held = []
+        held.append(rows)
+    if held:
+        yield _joined(held)
+
+
+def _joined(batches: Sequence[Rows]) -> Rows:
+    if len(batches) == 1:
+        return batches[0]
+    numbered = np.concatenate([rows.numbered for rows in batches])
+    return replace(batches[0], numbered=numbered, cells=pa.concat_batches([rows.cells for rows in batches]))
 
 
 def _presence_tests(tree: Operation, operands: Sequence[Measured]) -> Iterator[Measured]:

@@ -11,8 +11,8 @@ from viewrank.arrays import Flags, Floats, Ints
 from viewrank.spec.protocol import Sky
 
 ARCSEC_PER_DEGREE = 3600.0
-_RADII_PER_CELL = 4
-_SLOTS_PER_CELL, _MOST_HASH_BITS = 16, 25
+_RADII_PER_CELL = 8
+_SLOTS_PER_CELL, _MOST_HASH_BITS = 32, 24
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # 2**64 over the golden ratio, for Knuth's multiplicative hash
 _PIECE = 2**18  # pairs that are measured at once
 
