@@ -17,7 +17,7 @@ from viewrank.custody.records import AttemptRecord
 from viewrank.custody.stored import read_registration, registered_spec
 from viewrank.data import resolve_data
 from viewrank.errors import InputError
-from viewrank.io.files import read_json
+from viewrank.io.files import read_json, spelt
 from viewrank.spec import Spec, load_spec
 
 if TYPE_CHECKING:
@@ -38,7 +38,9 @@ def run(
         spec = load_spec(spec_path)
         _begin(attempt, spec, jobs)
         found = resolve_data(data, spec, spec_path, out)
-        attempt.update(data=str(found.given.absolute()), imported_copy=found.imported_copy and found.imported_copy.name)
+        attempt.update(
+            data=spelt(found.given.absolute()), imported_copy=found.imported_copy and found.imported_copy.name
+        )
 
         from viewrank.stages import Stages
 

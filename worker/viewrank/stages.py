@@ -1,6 +1,7 @@
 """The guarded stages of a run, in the order of the protocols."""
 
 import shutil
+from collections.abc import Collection
 from pathlib import Path
 
 from viewrank.arrays import Codes
@@ -8,14 +9,14 @@ from viewrank.cohort.source import Source
 from viewrank.custody.attempt import ORIGIN, Attempt
 from viewrank.custody.budgets import machine_budgets, sized_budgets
 from viewrank.custody.guard import Guard
-from viewrank.custody.records import Control, Controls, Origin
+from viewrank.custody.records import Awaited, Control, Controls, Origin
 from viewrank.custody.registration import EarlierRegistration, Registered, register, registered_files, this_build
 from viewrank.custody.results import load_comparison, save_ablation, save_cohort, save_comparison
 from viewrank.custody.stored import notices_of
 from viewrank.data import Data
-from viewrank.errors import ControlError
-from viewrank.io.files import InputFile, files_in, hash_files, require_unchanged, write_json
-from viewrank.opening import open_source
+from viewrank.errors import ControlError, InputError
+from viewrank.io.files import InputFile, files_in, hash_files, require_same, require_unchanged, write_json
+from viewrank.opening import narrow, open_source
 from viewrank.progress import log
 from viewrank.records import FORMAT_VERSION
 from viewrank.spec import Spec
@@ -39,16 +40,20 @@ class Stages:
     def from_data(self, data: Data, registration: Path | None) -> None:
         """Controls, registration, the comparison and, if the attempt asks for it, the ablation."""
         earlier = EarlierRegistration(registration) if registration else None
+        attached, awaited = (earlier.attached, earlier.awaited) if earlier else ({}, [])
         with self._guard.stage("controls"):
             self._controls()
         with self._guard.stage("registration"):
-            source, registered = register_data(data, self._spec, earlier.attached if earlier else {})
+            source, registered = register_data(data, self._spec, attached, awaited)
+            _require_arrived(registered)
             self._spec = registered.spec
             registered.save(self._folder / "registration")
             if earlier:
                 earlier.require_same(registered)
             log.info(f"registered {len(source.population):,} rows before reading any label")
         with self._guard.stage("comparison"):
+            if registered.late:
+                write_json(self._folder / "comparison" / "awaited.json", Awaited(2, registered.late))
             cohort = self._read_out(source)
             published = source if isinstance(source, SavedArrays) else None
             del source
@@ -127,14 +132,27 @@ class Stages:
         log.info("ablation done")
 
 
-def register_data(data: Data, spec: Spec, attached: dict[str, bytes]) -> tuple[Source, Registered]:
-    inputs = data.inputs()
-    hashed = registered_files(inputs.parts, spec.protocol.format)
+def register_data(
+    data: Data, spec: Spec, attached: dict[str, bytes], awaited: Collection[str] = ()
+) -> tuple[Source, Registered]:
+    """Files are hashed before they are read, so that a change at any later time is seen."""
+    inputs = narrow(data.inputs(awaited), spec)
+    hashed, late = (registered_files(parts, spec.protocol.format) for parts in (inputs.parts, inputs.late))
     source = open_source(inputs, spec)
-    return source, register(source.population, inputs, hashed, spec, attached)
+    return source, register(source.population, inputs, hashed, late, spec.with_views(source.views), attached)
 
 
 def require_same_inputs(data: Data, registered: Registered) -> None:
-    before = [InputFile(file.path, file.bytes, file.sha256) for file in registered.record.inputs]
-    require_unchanged(before, data.inputs().by_path())
+    spec = registered.spec
+    inputs = narrow(data.inputs(registered.awaited), spec)
+    now = registered_files(inputs.parts | inputs.late, spec.protocol.format)
+    require_same(registered.record.inputs + registered.late, now)
     data.require_unchanged()
+
+
+def _require_arrived(registered: Registered) -> None:
+    if missing := [name for name in registered.awaited if all(file.catalogue != name for file in registered.late)]:
+        raise InputError(
+            f"the file of [join.{missing[0]}] is not in DATA. A registration can be made before it exists, "
+            "but a run needs it: put it there, or correct `file`."
+        )

@@ -35,6 +35,11 @@ class Registered:
     record: Registration
     files: dict[str, bytes]
     spec: Spec  # with the features that the files turned out to have
+    late: list[RegisteredFile]  # the files of awaited joins that have come, which it does not vouch for
+
+    @property
+    def awaited(self) -> list[str]:
+        return self.record.awaited or []
 
     @property
     def sha256(self) -> str:
@@ -60,7 +65,12 @@ class Registered:
 
 
 def register(
-    population: Population, inputs: Inputs, hashed: list[RegisteredFile], spec: Spec, attached: dict[str, bytes]
+    population: Population,
+    inputs: Inputs,
+    hashed: list[RegisteredFile],
+    late: list[RegisteredFile],
+    spec: Spec,
+    attached: dict[str, bytes],
 ) -> Registered:
     splits = split_file_bytes(population)
     record = Registration(
@@ -84,10 +94,10 @@ def register(
     )
     if spec.protocol.format == 2:
         views = {view.name: [feature.name for feature in view.features] for view in spec.protocol.views}
-        record = replace(record, views=views, awaited=[])
+        record = replace(record, views=views, awaited=list(inputs.awaited))
     files = {f"specs/{name}": content for name, content in spec.files.items()}
     files |= {f"attached/{name}": content for name, content in attached.items()}
-    return Registered(record, files | {SPLITS: splits, REGISTRATION: json_bytes(record)}, spec)
+    return Registered(record, files | {SPLITS: splits, REGISTRATION: json_bytes(record)}, spec, late)
 
 
 def registered_files(parts: Mapping[str, Sequence[Part]], form: Format) -> list[RegisteredFile]:
@@ -96,7 +106,7 @@ def registered_files(parts: Mapping[str, Sequence[Part]], form: Format) -> list[
     for name, own in parts.items():
         for part in own:
             file = RegisteredFile(part.name, part.path.stat().st_size, sha256_of(part.path))
-            files.append(replace(file, catalogue=name, copied=bool(part.origins)) if form == 2 else file)
+            files.append(replace(file, catalogue=name, copied=part.copied) if form == 2 else file)
     return sorted(files, key=lambda file: (file.catalogue or "", file.path))
 
 
@@ -122,6 +132,7 @@ class EarlierRegistration:
     def __init__(self, path: Path) -> None:
         self._path = path / REGISTRATION if path.is_dir() else path
         self._record = read_json(self._path, Registration)
+        self.awaited = self._record.awaited or []
         self.attached = read_attachments(
             [self._path.parent / "attached" / Path(name).name for name in self._record.attached]
         )

@@ -215,7 +215,7 @@ def _in_icrs(ra: pa.Array, dec: pa.Array, equinox: str) -> tuple[pa.Array, pa.Ar
     return pc.replace_with_mask(ra, valid, new_ra), pc.replace_with_mask(dec, valid, new_dec)
 
 
-def preview_table(path: Path) -> pa.Table:
+def preview_table(path: Path, rows: int = PREVIEW_ROWS) -> pa.Table:
     """The first rows, for when no spec says yet which columns to expect. Each stated unit is its field's `unit`.
 
     Vectors are lists, and all else is stripped text with nulls for empty cells. Decimal commas become points, and
@@ -226,28 +226,28 @@ def preview_table(path: Path) -> pa.Table:
     masks = {table.mask_of(at) for at in range(len(table.names))}
     named = [at for at, name in enumerate(table.names) if name.strip() and at not in masks]
     if table.lengths:
-        rows = max(sorted(set(table.lengths), reverse=True), key=list(table.lengths).count, default=0)
-        named = [at for at in named if table.lengths[at] == rows]
+        usual = max(sorted(set(table.lengths), reverse=True), key=list(table.lengths).count, default=0)
+        named = [at for at in named if table.lengths[at] == usual]
     if not named:
         raise InputError(f"{table.path}: has no named columns. Give the table a header.")
     try:
-        return _preview(table, named)
+        return _preview(table, named, rows)
     except InputError:
-        usable = [at for at in named if _is_usable(table, at)]
+        usable = [at for at in named if _is_usable(table, at, rows)]
         if not usable:
             raise
-        return _preview(table, usable)
+        return _preview(table, usable, rows)
 
 
-def _is_usable(table: RawTable, at: int) -> bool:
+def _is_usable(table: RawTable, at: int, rows: int) -> bool:
     try:
-        _preview(table, [at])
+        _preview(table, [at], rows)
     except InputError:
         return False
     return True
 
 
-def _preview(table: RawTable, positions: list[int]) -> pa.Table:
+def _preview(table: RawTable, positions: list[int], rows: int) -> pa.Table:
     angle = Column(unit="deg", axis="dec")  # for its notation alone
     columns = {str(at): angle if spells(table.units[at], "hms", "dms") else Column(kind="text") for at in positions}
     wanted = wanted_columns(table, Layout(columns, remedy=""), {str(at): [at] for at in positions})
@@ -255,12 +255,12 @@ def _preview(table: RawTable, positions: list[int]) -> pa.Table:
         field.with_metadata({"unit": unit}) if (unit := own.record.converted_to or own.record.unit) else field
         for own, field in zip(wanted, plain_fields(table, wanted), strict=True)
     )
-    batches, rows = [], 0
+    batches, done = [], 0
     for batch in plain_batches(table, wanted):
         batches.append(pa.record_batch([_tidied(table, cells) for cells in batch.columns], schema=schema))
-        if (rows := rows + len(batch.places)) >= PREVIEW_ROWS:
+        if (done := done + len(batch.places)) >= rows:
             break
-    return pa.Table.from_batches(batches, schema).slice(0, PREVIEW_ROWS)
+    return pa.Table.from_batches(batches, schema).slice(0, rows)
 
 
 def plain_fields(table: RawTable, wanted: Sequence[Wanted]) -> list[pa.Field]:

@@ -108,7 +108,8 @@ class FileRead(Record, frozen=True):
         return f"({'joined' if self.joined_on else 'original'} {self.counted_in})"
 
     def origin(self, root: Path) -> Origin:
-        return Origin(root / self.path, self.counted_in, self.place_column, frozenset(own.name for own in self.columns))
+        units = {own.name: own.converted_to or own.unit for own in self.columns}
+        return Origin(root / self.path, self.counted_in, self.place_column, units)
 
     def notices(self) -> Iterator[str]:
         """Whatever was done to the data beyond copying it."""

@@ -3,8 +3,9 @@
 import errno
 import hashlib
 import os
+import re
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
@@ -15,6 +16,7 @@ from viewrank.errors import InputError
 from viewrank.records import Record
 
 T = TypeVar("T")
+_LITTER = re.compile(r"\.DS_Store|Thumbs\.db|desktop\.ini|\._.*", re.DOTALL)
 
 
 class InputFile(Record, frozen=True):
@@ -40,8 +42,9 @@ def sha256_of(content: Path | bytes) -> str:
 
 
 def files_in(folder: Path) -> dict[str, Path]:
-    """Every file below a folder, in order of its path within it."""
-    return dict(sorted((path.relative_to(folder).as_posix(), path) for path in folder.rglob("*") if path.is_file()))
+    """Every file below a folder, in order of its path within it, but for what file managers leave behind."""
+    files = (path for path in folder.rglob("*") if path.is_file() and not _LITTER.fullmatch(path.name))
+    return dict(sorted((path.relative_to(folder).as_posix(), path) for path in files))
 
 
 def hashes_in(folder: Path) -> dict[str, str]:
@@ -102,7 +105,11 @@ def hash_files(files: Mapping[str, Path]) -> list[InputFile]:
 
 
 def require_unchanged(before: list[InputFile], files: Mapping[str, Path]) -> None:
-    if changed := sorted({file.path for file in set(before) ^ set(hash_files(files))}):
+    require_same(before, hash_files(files))
+
+
+def require_same(before: Iterable[InputFile], now: Iterable[InputFile]) -> None:
+    if changed := sorted({file.path for file in set(before) ^ set(now)}):
         raise InputError(
             f"{', '.join(changed)} changed during the run. Run again when nothing is writing to the inputs."
         )

@@ -24,7 +24,7 @@ class Origin:
     path: Path
     counted_in: str  # "line" or "row"
     place_column: str  # of the copy: where in this file each row came from
-    titles: frozenset[str]  # the columns that it gave
+    units: dict[str, str | None]  # of the columns that it gave, as they are in the copy
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class Part:
         return f"{origin.counted_in} {self._copied_cell(row, origin.place_column):,}"
 
     def _origin(self, title: str) -> Origin:
-        return next((origin for origin in self.origins if title in origin.titles), self.origins[0])
+        return next((origin for origin in self.origins if title in origin.units), self.origins[0])
 
     def _copied_cell(self, row: int, column: str) -> int:
         with self.path.open("rb") as file:

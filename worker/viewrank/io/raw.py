@@ -92,7 +92,7 @@ def without(cells: pa.Array, token: str | None, *, numeric: bool = False) -> pa.
     if not token or not (token := token.strip()):
         return cells
     text = pc.ascii_trim_whitespace(cells)
-    is_null = pc.equal(text, token)
+    is_null = pc.equal(text, token.encode(errors="replace").decode())
     if numeric and DECIMAL.fullmatch(token):
         values = pc.if_else(pc.match_substring_regex(text, f"^{DECIMAL.pattern}$"), text, NULL).cast(pa.float64())
         is_equal = pc.is_in(pc.add(values, 0.0), pa.array([own + 0.0 for own in spellings_of((float(token),))]))

@@ -72,8 +72,12 @@ class Catalogue:
         return self._sizes[name]
 
     def unit_of(self, name: str) -> str | None:
-        """What the first part's file says, if it is read in place."""
-        unit = self._first.units[self._positions(self.parts[0], self.header)[name]] if self._first else ""
+        """What the first part's file, or its original, says."""
+        part = self.parts[0]
+        at = self._first_positions[name]
+        if part.origins:
+            return part.origins[0].units.get(self.header[at])
+        unit = self._first.units[at] if self._first else ""
         return None if is_unstated(unit) else unit
 
     def stream(self, names: Sequence[str] | None = None) -> Iterator[Rows]:
@@ -146,9 +150,13 @@ class Catalogue:
         return _stored(self.parts[0].path)
 
     @cached_property
+    def _first_positions(self) -> dict[str, int]:
+        return self._positions(self.parts[0], self.header)
+
+    @cached_property
     def _vectors(self) -> set[str]:
         vectors = self._first.vectors if self._first else ()
-        return {name for name, at in self._positions(self.parts[0], self.header).items() if at in vectors}
+        return {name for name, at in self._first_positions.items() if at in vectors}
 
     def _positions(self, part: Part, header: Sequence[str]) -> dict[str, int]:
         """By the layout's names, and by the titles that its patterns find."""

@@ -13,6 +13,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as parquet
 from numpy.lib import format as npy
 from numpy.typing import NDArray
@@ -72,7 +73,7 @@ def _described(path: Path, kind: Format, schema: pa.Schema, metadata: Any, batch
         frame, by_field = stated_frames(document, fields)
         frames = {schema.get_field_index(fields[at].get("name", "")): own for at, own in by_field.items()}
     units = [stated.get(own.name) or (own.metadata or {}).get(b"unit", b"").decode() for own in schema]
-    vectors = {at for at, own in enumerate(schema.types) if is_list(getattr(own, "storage_type", own))}
+    vectors = {at for at, own in enumerate(schema.types) if _holds_lists(own)}
     return RawTable(path, kind, schema.names, units, batches, vectors=vectors, frame=frame, frames=frames)
 
 
@@ -87,7 +88,7 @@ def _parquet_batches(path: Path, names: list[str], positions: Sequence[int]) -> 
     titles = [names[at] for at in positions]
     distinct = list(dict.fromkeys(titles))
     with _parquet_file(path) as file:
-        size = batch_rows(_cells_in_row(file.metadata, set(distinct)))
+        size = batch_rows(_cells_in_row(file, distinct))
         batches = (
             batch
             for group in range(file.num_row_groups)
@@ -96,13 +97,17 @@ def _parquet_batches(path: Path, names: list[str], positions: Sequence[int]) -> 
         yield from _numbered([batch[title] for title in titles] for batch in batches)
 
 
-def _cells_in_row(metadata: parquet.FileMetaData, titles: set[str]) -> float:
-    groups = (metadata.row_group(at) for at in range(metadata.num_row_groups))
-    if (group := next((own for own in groups if own.num_rows), None)) is None:
-        return 1
-    chunks = map(group.column, range(group.num_columns))
-    wanted = (own for own in chunks if {own.path_in_schema, own.path_in_schema.rsplit(".", 2)[0]} & titles)
-    return float(sum(own.num_values for own in wanted) / group.num_rows)
+def _cells_in_row(file: parquet.ParquetFile, titles: list[str]) -> int:
+    """Lists are judged by their first rows, or taken for long ones if those are null."""
+    schema = file.schema_arrow
+    nested = [title for title in titles if _holds_lists(schema.field(title).type)]
+    first = next(file.iter_batches(64, columns=nested, use_threads=False), None) if nested else None
+    lengths = (pc.max(pc.list_value_length(_ordinary(cells))).as_py() for cells in (first.columns if first else []))
+    return len(titles) + sum(length or 1024 for length in lengths)
+
+
+def _holds_lists(kind: pa.DataType) -> bool:
+    return is_list(getattr(kind, "storage_type", kind))
 
 
 def _arrow_batches(path: Path, positions: Sequence[int]) -> Iterator[Batch]:
