@@ -70,7 +70,8 @@ class _Converted:
     def __init__(self, file: InputTable, columns: list[Column], rows: Ints) -> None:
         self.texts: dict[Column, list[pa.Array]] = {column: [] for column in columns if column.as_text or column.as_key}
         self.numbers = {column: np.empty(len(rows)) for column in columns if column not in self.texts}
-        self.sizes = {column.name: file.vector_size(column.name) for column in columns if column.index is not None}
+        vectors = {column.name for column in columns if column.index is not None}
+        self.sizes = {name: file.vector_size(name) for name in vectors}
         for places, cells in _pick(file.blocks(list(dict.fromkeys(column.name for column in columns))), rows):
             self._convert(places, cells)
 
