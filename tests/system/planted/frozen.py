@@ -1,5 +1,6 @@
 """Faults in the frozen study."""
 
+import inspect
 import math
 from dataclasses import replace
 from unittest.mock import patch
@@ -8,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 from msgspec import structs
 
-from system.planted.hooks import Fault, after, around, given, in_protocol, in_shipped, together, with_value
+from system.planted.hooks import Fault, after, around, given, in_protocol, in_shipped, with_value
 
 COMPARISON_SEED = 20261012
 
@@ -52,13 +53,12 @@ def each_row_alone(right, sky, group, rule):
     return replace(right(sky, np.arange(len(group)), rule), group=group)
 
 
-def on_every_row(name, argument):
-    """Gives a function every row, in place of a fold's training rows."""
-    cohorts = []
-    return together(
-        given("Fold.__init__", cohort=lambda cohort: cohorts.append(cohort) or cohort),
-        given(name, **{argument: lambda _: np.arange(len(cohorts[-1].labels))}),
-    )
+def on_every_row(name):
+    def wrong(right, *arguments):
+        bound = inspect.signature(right).bind(*arguments).arguments
+        return right(**bound | {"training": np.arange(len(bound["features"]))})
+
+    return around(name, wrong)
 
 
 def sample_deviation(moments, references):
@@ -115,7 +115,7 @@ FAULTS = [
     ),
     Fault("a molecular match lost at 0 degrees", "molecular-match", given("find_edges", clumps=away_from_zero)),
     Fault("a shared record used", "ledger", after("find_edges", with_shared_records)),
-    Fault("the farthest anchor", "anchor", given("_at_anchor", separation=np.negative)),
+    Fault("the farthest anchor", "anchor", given("at_nearest", apart=np.negative)),
     Fault("duplicate exposures kept", "light-curve", given("_distinct_in_time_order", spellings=all_different)),
     Fault(
         "blended exposures kept",
@@ -137,8 +137,8 @@ FAULTS = [
         "the buffer on a 50-degree period", "split", given("in_buffer", longitude=lambda x: x % 50, period=lambda _: 50)
     ),
     # Models
-    Fault("scaling fitted on held-out rows", "scaling", on_every_row("fit_scaling", "training")),
-    Fault("a basis fitted on held-out rows", "completion", on_every_row("_learn_subspaces", "training")),
+    Fault("scaling fitted on held-out rows", "scaling", on_every_row("fit_scaling")),
+    Fault("a basis fitted on held-out rows", "completion", on_every_row("_learn_subspaces")),
     Fault("19 iterations", "completion", in_protocol("embedding.iterations", 19)),
     Fault("views not weighted", "completion", after("view_weights", lambda weights: np.ones_like(weights))),
     Fault("another encoder ridge", "encoding", in_protocol("embedding.encoder_ridge", 0.0101)),
