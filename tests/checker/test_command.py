@@ -68,7 +68,7 @@ def test_an_imported_copy_binds_its_originals(tmp_path):
         with gzip.open(path, "rt") as source, (data / path.stem).open("w", newline="") as target:
             csv.writer(target, delimiter=";").writerows(csv.reader(source))
     attempt = Attempt(run(data, tmp_path / "out", "--only", "comparison", spec=BRIEF))
-    assert predicate_of(attempt)["checked_from"] == "imported_copies"
+    assert predicate_of(attempt)["checked_from"] == "raw_inputs"
     with (data / "higal.csv").open("a") as file:
         file.write("\n")
     assert [(f["code"], f["artifact"]) for f in attempt.findings()] == [("input-changed", "original/higal.csv")]

@@ -168,7 +168,7 @@ def test_a_blank_in_an_ascii_fits_table_is_null(tmp_path):
     columns = [fits.Column("id", "I4", array=[1, 999]), fits.Column("x", "D12.3", array=[2.5, 0.125])]
     fits.TableHDU.from_columns(columns).writeto(path := tmp_path / "t")
     path.write_bytes(path.read_bytes().replace(b" 999", b"    "))
-    confirmed(path, "fits", {"id": ["1", ""], "x": ["2.5", "0.125"]})
+    confirmed(path, "fits", {"id": ["1", ""], "x": ["2.500E+00", "1.250E-01"]})
 
 
 VOTABLE = """<VOTABLE xmlns="http://www.ivoa.net/xml/VOTable/v1.3"><RESOURCE>
@@ -191,6 +191,12 @@ def test_votable_binary_vectors(tmp_path):
     document = votable.from_table(Table({"id": ["a", "bc"], "z": [[1.0, np.nan], [3, 4]]}))
     document.to_xml(str(tmp_path / "t"), tabledata_format="binary")
     confirmed(tmp_path / "t", "votable", {"id": ["a", "bc"], "z": [[1, None], [3, 4]]})
+
+
+def test_a_flagged_text_in_binary2_is_null(tmp_path):
+    table = Table({"id": MaskedColumn(["a", "bc"], mask=[True, False]), "note": [True, False]})
+    votable.from_table(table).to_xml(str(tmp_path / "t"), tabledata_format="binary2")
+    confirmed(tmp_path / "t", "votable", {"id": ["", "bc"], "note": ["true", "false"]})
 
 
 def test_hdf5_groups_and_units(tmp_path):

@@ -122,11 +122,10 @@ def _ascii_column(content: bytes, header: Any, number: int) -> pa.Array:
     cells = [content[row + first : row + last] for row in range(0, len(content), header["NAXIS1"])]
     text = pc.ascii_trim(from_array(np.array(cells, dtype=object)), WHITE_SPACE)
     text = without(text, ["", str(header.get(f"TNULL{number}", "")).strip().lower()])
-    if form[0] == "A":
-        return text
-    text = pc.replace_substring(pc.ascii_upper(pc.ascii_ltrim(text, "+")), "D", "E")
     scale, zero = header.get(f"TSCAL{number}", 1), header.get(f"TZERO{number}", 0)
-    return text.cast(pa.int64()) if (form[0], scale, zero) == ("I", 1, 0) else pa.array(widened(text) * scale + zero)
+    if form[0] == "A" or (scale, zero) == (1, 0):
+        return text
+    return pa.array(widened(pc.replace_substring(pc.ascii_upper(text), "D", "E")) * scale + zero)
 
 
 def hdf5_tables(original: Original) -> list[Table]:

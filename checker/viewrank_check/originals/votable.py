@@ -1,9 +1,13 @@
-"""VOTables (F15). Their descriptions and TABLEDATA are streamed as XML, and binary ones are read by Astropy."""
+"""VOTables (F15). Their descriptions and TABLEDATA are streamed as XML, and binary values are decoded by Astropy."""
 
+import base64
+import io
+import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import islice
 from typing import Any
 from xml.etree.ElementTree import Element, iterparse
 
@@ -16,16 +20,17 @@ from ..reading.source import (
     Field,
     Source,
     coosys_statement,
-    from_array,
     from_texts,
     from_vectors,
+    held,
     library_errors,
+    rows_per_block,
     tag_of,
 )
 from .original import Original, Table, in_blocks
 
 ASTROPY_BYTES = 48 * MIB
-BYTES_PER_FILE_BYTE = 12
+BYTES_PER_FILE_BYTE = 4  # a binary stream is held as XML, as text and as bytes
 INTEGERS = ("unsignedByte", "short", "int", "long")
 TEXTS = ("char", "unicodeChar")
 HEXADECIMAL = re.compile("[+-]?0[xX][0-9a-fA-F]+")
@@ -39,7 +44,7 @@ class _Table:
     fields: list[Element] = field(default_factory=list)
     frame: str = ""
     has_data: bool = False
-    is_binary: bool = False
+    encoding: str | None = None  # unless it is TABLEDATA
 
 
 def votable_tables(original: Original) -> list[Table]:
@@ -55,7 +60,7 @@ def votable_tables(original: Original) -> list[Table]:
             frames += [coosys_statement(element)] if tag == "COOSYS" else []
         elif tables and event == "start" and tag in ("BINARY", "BINARY2"):
             original.afford(ASTROPY_BYTES + BYTES_PER_FILE_BYTE * original.unpacked_bytes())
-            tables[-1].is_binary = True
+            tables[-1].encoding = tag
         elif tables and event == "end" and tag == "FIELD":
             tables[-1].fields.append(element)
         elif tables and tag in ("DATA", "TABLE") and not tables[-1].has_data:
@@ -86,12 +91,13 @@ def _open(original: Original, table: _Table, by_id: dict[str, Any]) -> Source:
     fields = [_field(element, by_id) for element in elements]
 
     def read_text(places: Sequence[int]) -> Blocks:
-        rows = ([row[place].text if place < len(row) else None for place in places] for row in _rows(original, table))
+        elements_of_rows = _ends(original, table, "TR")
+        rows = ([row[place].text if place < len(row) else None for place in places] for row in elements_of_rows)
         for block in in_blocks(rows, sum(_size(elements[place]) for place in places)):
             yield [_decoded(cells, elements[at], fields[at]) for at, cells in zip(places, block, strict=True)]
 
     return Source(
-        fields, partial(_read_binary, original, table, elements) if table.is_binary else read_text, table.frame
+        fields, partial(_read_binary, original, table, elements) if table.encoding else read_text, table.frame
     )
 
 
@@ -119,11 +125,12 @@ def _size(element: Element) -> int:
     return int(np.prod([int(length) for length in lengths]))
 
 
-def _rows(original: Original, table: _Table) -> Iterator[Element]:
+def _ends(original: Original, table: _Table, wanted: str) -> Iterator[Element]:
+    """The table's elements with this tag, each once it is whole."""
     number = -1
     for event, tag, element in _events(original):
         number += event == "start" and tag == "TABLE"
-        if number == table.number and event == "end" and tag == "TR":
+        if number == table.number and event == "end" and tag == wanted:
             yield element
 
 
@@ -150,15 +157,56 @@ def _vector(text: str, datatype: str | None, null: str | None) -> list[float]:
 
 
 def _read_binary(original: Original, table: _Table, elements: list[Element], places: Sequence[int]) -> Blocks:
-    from astropy.io import votable
+    """Astropy decodes each value. Its reader of whole tables is not used, since it drops the null flags of texts."""
+    [text] = (stream.text or "" for stream in _ends(original, table, "STREAM"))
+    content = base64.b64decode(text)
+    del text
+    with library_errors():
+        rows = ([row[place] for place in places] for row in _binary_rows(content, elements, table.encoding == "BINARY2"))
+        while block := list(islice(rows, rows_per_block(16 * sum(_size(elements[place]) for place in places)))):
+            yield [_column(cells, elements[at]) for at, cells in zip(places, zip(*block, strict=True), strict=True)]
 
-    with original.open() as stream, library_errors():
-        rows = list(votable.parse(stream, verify="ignore").iter_tables())[table.number].array
-    columns = [(rows[rows.dtype.names[place]], _is_vector(elements[place])) for place in places] if len(rows) else []
-    if columns:
-        yield [
-            from_vectors([np.ma.filled(np.ma.asarray(cell, float), np.nan).ravel() for cell in column])
-            if is_vector
-            else from_array(column.data, np.ma.getmaskarray(column))
-            for column, is_vector in columns
-        ]
+
+def _binary_rows(content: bytes, elements: list[Element], has_flags: bool) -> Iterator[list[Any]]:
+    stream, decoders = io.BytesIO(content), list(map(_decoder, elements))
+
+    def read(count: int) -> bytes:
+        if count < 0 or len(piece := stream.read(count)) < count:
+            raise ValueError("its binary stream is cut off")
+        return piece
+
+    while stream.tell() < len(content):
+        flags = read(math.ceil(len(elements) / 8)) if has_flags else bytes(len(elements))
+        values = [decode(read) for decode in decoders]
+        yield [None if flags[place // 8] & (0x80 >> place % 8) else value for place, value in enumerate(values)]
+
+
+def _decoder(element: Element) -> Callable[[Callable[[int], bytes]], Any]:
+    from astropy.io.votable import tree
+
+    datatype, arraysize = element.get("datatype"), element.get("arraysize")
+    length = math.prod(int(side) for side in re.findall("[0-9]+", arraysize or ""))
+
+    def decode_text(read: Callable[[int], bytes]) -> bytes:  # Astropy would refuse all but ASCII, in any column
+        count = int.from_bytes(read(4), signed=True) if "*" in (arraysize or "") else length
+        text = read(count) if datatype == "char" else read(2 * count).decode("utf-16-be", "replace").encode()
+        return text.partition(b"\0")[0]
+
+    if datatype in TEXTS:
+        return decode_text
+    if datatype == "bit" and not _is_vector(element):  # writers disagree on which bit of the byte it is
+        return lambda read: read(1) != b"\0"
+    shape = arraysize if _is_vector(element) else None
+    parse = tree.Field(None, name="c", datatype=datatype, arraysize=shape, config={"verify": "ignore"}).converter.binparse
+
+    def decode(read: Callable[[int], bytes]) -> Any:
+        value, is_null = parse(read)
+        return np.where(is_null, np.nan, value).ravel() if shape else None if is_null else value
+
+    return decode
+
+
+def _column(cells: Sequence[Any], element: Element) -> pa.Array:
+    if _is_vector(element):
+        return from_vectors([[] if cell is None else cell for cell in cells])
+    return held(pa.array(cells, pa.binary() if element.get("datatype") in TEXTS else None))

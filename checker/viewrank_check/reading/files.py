@@ -101,7 +101,7 @@ class InputTable:
                 has_unit = column.axis or (frozen and column.kind == "number")
                 unit = conversion_of(source.fields[place].unit, column, keys, self.rules) if has_unit else None
                 is_masked = column.kind != "unread" and header.mask_of(place) is not None
-                if is_masked or (unit and (unit.changes or unit.sexagesimal_only)):
+                if is_masked or (unit and unit.changes):
                     raise InputError("F5", f"{part.name}: {header.names[place]} has a mask, or a unit to convert")
             if equinox := equinox_of(source, wanted, keys, self.rules):
                 raise InputError("F5", f"{part.name} has positions at the equinox {equinox}")

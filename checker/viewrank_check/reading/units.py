@@ -20,7 +20,7 @@ class Conversion:
 
     @property
     def changes(self) -> bool:
-        return self.logarithm or self.factor != 1
+        return self.logarithm or self.sexagesimal_only or self.factor != 1
 
 
 def spelt_as(unit: str, rules: Columns, *names: str) -> bool:
