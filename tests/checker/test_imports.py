@@ -49,7 +49,7 @@ def reseal(attempt):
 def test_an_honest_import_meets_raw_inputs(imported):
     reseal(imported)  # which by itself changes nothing that matters
     code, receipt = imported.check("--require", "raw-inputs")
-    assert (code, receipt["predicate"]["limits"]) == (0, [])
+    assert (receipt["predicate"]["findings"], receipt["predicate"]["limits"], code) == ([], [], 0)
     assert "original/stars.fits" in [subject["name"] for subject in receipt["subject"]]
 
 

@@ -128,12 +128,11 @@ def _late_inputs(audit: Audit, registered: AnyRegistration, awaited: list[str]) 
 
 
 def _key(file: InputFile) -> tuple[str, str]:
-    """`import.json` belongs to no catalogue."""
-    return file.catalogue if isinstance(file, CatalogueFile) and file.path != IMPORT_RECORD else "", file.path
+    return file.catalogue if isinstance(file, CatalogueFile) else "", file.path
 
 
 def _in_order(audit: Audit, files: Sequence[InputFile], artifact: str) -> Sequence[InputFile]:
-    keys = [(file.catalogue if isinstance(file, CatalogueFile) else "", file.path) for file in files]
+    keys = list(map(_key, files))
     if keys != sorted(set(keys)):
         raise audit.at(Code.REGISTRATION, artifact).halt("the registered files are repeated or out of order")
     return files
@@ -170,7 +169,7 @@ def _check_catalogues(
         for part in table.parts
     ]
     if with_record:
-        found.append(Found(with_record.path / IMPORT_RECORD, with_record, copied=True if copy else in_data))
+        found.append(Found(with_record.path / IMPORT_RECORD, with_record, IMPORT_RECORD, True if copy else in_data))
     stamps |= _check_files(audit, "data", found, listed)
     _match_originals(audit, originals, imported)
     if imported:

@@ -162,7 +162,9 @@ def _read_binary(original: Original, table: _Table, elements: list[Element], pla
     content = base64.b64decode(text)
     del text
     with library_errors():
-        rows = ([row[place] for place in places] for row in _binary_rows(content, elements, table.encoding == "BINARY2"))
+        rows = (
+            [row[place] for place in places] for row in _binary_rows(content, elements, table.encoding == "BINARY2")
+        )
         while block := list(islice(rows, rows_per_block(16 * sum(_size(elements[place]) for place in places)))):
             yield [_column(cells, elements[at]) for at, cells in zip(places, zip(*block, strict=True), strict=True)]
 
@@ -197,7 +199,9 @@ def _decoder(element: Element) -> Callable[[Callable[[int], bytes]], Any]:
     if datatype == "bit" and not _is_vector(element):  # writers disagree on which bit of the byte it is
         return lambda read: read(1) != b"\0"
     shape = arraysize if _is_vector(element) else None
-    parse = tree.Field(None, name="c", datatype=datatype, arraysize=shape, config={"verify": "ignore"}).converter.binparse
+    parse = tree.Field(
+        None, name="c", datatype=datatype, arraysize=shape, config={"verify": "ignore"}
+    ).converter.binparse
 
     def decode(read: Callable[[int], bytes]) -> Any:
         value, is_null = parse(read)
@@ -209,4 +213,5 @@ def _decoder(element: Element) -> Callable[[Callable[[int], bytes]], Any]:
 def _column(cells: Sequence[Any], element: Element) -> pa.Array:
     if _is_vector(element):
         return from_vectors([[] if cell is None else cell for cell in cells])
-    return held(pa.array(cells, pa.binary() if element.get("datatype") in TEXTS else None))
+    kinds = dict.fromkeys(TEXTS, pa.binary()) | {"float": pa.float32()}
+    return held(pa.array(cells, kinds.get(element.get("datatype", ""))))
