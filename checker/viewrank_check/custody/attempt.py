@@ -127,7 +127,7 @@ def _budgets_in_force(audit: Audit, record: AttemptRecord) -> Budgets:
 
 
 def _flatten(budgets: dict[str, Any]) -> dict[str, float]:
-    flat = {}
+    flat: dict[str, float] = {}
     for key, value in budgets.items():
         flat |= {f"{key}.{name}": each for name, each in value.items()} if isinstance(value, dict) else {key: value}
     return flat

@@ -155,7 +155,7 @@ class LabelledRows:
 
     def _same_objects(self, theirs: _Rows) -> Bools:
         nearest, _ = cKDTree(theirs.directions).query(self._directions, distance_upper_bound=2 * _chord(SAME_PLACE_DEG))
-        same: Bools = nearest <= _chord(SAME_PLACE_DEG)
+        same = np.asarray(nearest) <= _chord(SAME_PLACE_DEG)
         namesakes = np.array([self._numbers.get(name, -1) for name in theirs.designations])
         rows = namesakes[namesakes >= 0]
         apart = np.linalg.norm(self._directions[rows] - theirs.directions[namesakes >= 0], axis=1)
