@@ -6,7 +6,7 @@ import pytest
 
 from checker import own_study
 from checker.attempts import BRIEF, Attempt
-from support import SMALL, newest, run, viewrank
+from support import SMALL, newest, run, viewrank, write_spec
 from viewrank_check import guard
 
 
@@ -61,8 +61,13 @@ def own_data(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def own_run(own_data, tmp_path_factory):
-    """A format-2 attempt with every kind of join, ranker and artifact."""
-    return run(own_data, tmp_path_factory.mktemp("own"), spec=own_study.BRIEF)
+    """A format-2 attempt with every kind of join, ranker and artifact. Its rival's scores come after registering."""
+    out = tmp_path_factory.mktemp("own")
+    data = shutil.copytree(own_data, tmp_path_factory.mktemp("awaiting") / "data", ignore=lambda *_: ["guesses.csv"])
+    viewrank("register", data, "--out", out, "--spec", write_spec(out, own_study.BRIEF))
+    shutil.copy(own_data / "guesses.csv", data)
+    [registration] = out.glob("registrations/*/registration.json")
+    return run(data, out, "--registration", registration, spec=own_study.BRIEF)
 
 
 @pytest.fixture(scope="session")

@@ -1,4 +1,4 @@
-"""A small simulated study of format 2: a table, a join by position, and labels joined by key."""
+"""A small simulated study of format 2: a table, a join by position, and labels and scores joined by key."""
 
 import numpy as np
 import pandas
@@ -36,8 +36,12 @@ budgets.cumulative_seconds = 5000
 bootstrap.draws = 1000
 ablation.methods = [{{ name = "simpler", role = "less_capacity", values = ["bypass"], ridge = 10.0 }}]
 {STANDARD}
+[join.guesses]
+file = "guesses.csv"
+key = "name"
+
 [baselines.rival]
-scores = "guess"
+scores = "guesses.guess"
 trained_on = "nothing: it is simulated"
 """
 
@@ -48,9 +52,11 @@ def write_data(folder):
     ra, dec = generator.uniform(0, 360, ROWS), generator.uniform(-60, 60, ROWS)
     is_rare = generator.random(ROWS) < 0.3
     size, blue, red, flux, guess = generator.normal(size=(5, ROWS)) + is_rare * np.array([[1], [1], [0], [1], [1]])
-    stars = {"name": names, "ra": ra, "dec": dec, "size": size, "blue": blue, "red": red, "guess": guess}
+    stars = {"name": names, "ra": ra, "dec": dec, "size": size, "blue": blue, "red": red}
     survey = {"ra": ra, "dec": dec + 1e-4, "flux": 10**flux}
     spectra = {"name": names, "kind": np.where(is_rare, "rare", "common")}
-    for name, columns, share in (("stars", stars, 1), ("survey", survey, 0.8), ("spectra", spectra, 0.5)):
+    guesses = {"name": names, "guess": guess}
+    tables = {"stars": (stars, 1), "survey": (survey, 0.8), "spectra": (spectra, 0.5), "guesses": (guesses, 0.9)}
+    for name, (columns, share) in tables.items():
         pandas.DataFrame(columns)[generator.random(ROWS) < share].to_csv(folder / f"{name}.csv", index=False)
     return folder

@@ -19,16 +19,44 @@ from checker.attempts import REGISTRATION, Attempt, archive_bytes
 from support import ROOT, SMALL, read_json
 
 ARTIFACTS = tomllib.loads((ROOT / "shared_specs/artifacts.v1.toml").read_text())
+OWN = tomllib.loads((ROOT / "shared_specs/artifacts.v2.toml").read_text())
+OWN_LEDGERS = [
+    "joins.json",
+    "features.json",
+    "labels.json",
+    "join_survey.parquet",
+    "join_spectra.parquet",
+    "join_guesses.parquet",
+    "inputs.parquet",
+]
+OWN_FILES = [*OWN["json"], *OWN["tables"], *OWN["arrays"], *(f"comparison/ledgers/{name}" for name in OWN_LEDGERS)]
+OWN_FILES.remove("origin.json")  # it has one layout in both formats
 NUDGE = 1e-5  # small, yet over the tolerance of every real number that is stored
 SEALS = {"hash-mismatch", "budget-record"}  # these would only show that the test left a stale hash or size
 # Only the worker can know these, and a receipt says so. They are held to their types and budgets alone.
 WORKER_REPORTED = {
-    "attempt.json": r"data|limits\..*|stages\.(seconds|cpu_seconds|.*peak_bytes|min_free_bytes)",
+    "attempt.json": r"data|limits\..*|stages\.(seconds|cpu_seconds|.*peak_bytes|min_free_bytes)"
+    r"|budgets\.(.*_mib|.*\..*seconds)",  # those that the worker sized
     REGISTRATION: r"build\..*",
     "origin.json": r"build\..*",
 }
 # Times, and the id of an origin that is not beside the attempt, can only be held to their order.
 IMPOSSIBLE_YEARS = {"started_at": "9999", "ended_at": "1999", "id": "9999"}
+
+
+def swept(kind, suffix):
+    """Each file of a kind, with the fixture of an attempt that has it: in format 1, and then in format 2."""
+    special = {"origin.json": "later_run", "comparison/published.json": "arrays_run"}
+    cases = [(special.get(name, "brief_run"), name) for name in ARTIFACTS[kind]]
+    cases += [("own_run", name) for name in OWN_FILES if name.endswith(suffix)]
+    return pytest.mark.parametrize(("sound", "name"), cases, indirect=["sound"])
+
+
+@pytest.fixture
+def sound(request, tmp_path):
+    attempt = Attempt.copy(request.getfixturevalue(request.param), tmp_path)
+    assert attempt.codes() == []
+    return attempt
 
 
 def altered(value):
@@ -87,13 +115,15 @@ def test_fresh_hashes_alone_raise_no_alarm(attempt):
             assert attempt.codes() == []
 
 
+def test_the_sweeps_know_every_file_of_a_users_study(own_run):
+    files = {re.sub(r"fold_\d", "fold_<k>", name) for name in Attempt(own_run).files() if "/specs/" not in name}
+    assert files == {*OWN_FILES, "log.txt", "registration/splits.csv.gz"}
+
+
 @pytest.mark.sweep
-@pytest.mark.parametrize("name", ARTIFACTS["json"])
-def test_each_field(name, request, tmp_path):
-    run = {"origin.json": "later_run", "comparison/published.json": "arrays_run"}.get(name, "brief_run")
-    attempt = Attempt.copy(request.getfixturevalue(run), tmp_path)
-    assert attempt.codes() == []
-    document, checkable, reported = read_json(attempt.path / name), [], []
+@swept("json", ".json")
+def test_each_field(sound, name):
+    document, checkable, reported = read_json(sound.path / name), [], []
     for keys in distinct_fields(document):
         label = ".".join(key for key in keys if isinstance(key, str))
         if re.fullmatch(WORKER_REPORTED.get(name, ""), label):
@@ -101,9 +131,11 @@ def test_each_field(name, request, tmp_path):
         elif label in IMPOSSIBLE_YEARS:
             year = IMPOSSIBLE_YEARS[label]
             checkable.append((label, with_field(document, keys, lambda time, year=year: year + time[4:])))
+        elif label == "cpus" and document["format_version"] == 2:
+            checkable.append((label, with_field(document, keys, lambda _: 0)))
         else:
             checkable.append((label, with_field(document, keys, altered)))
-    assert missed(attempt, name, checkable + reported) == []
+    assert missed(sound, name, checkable + reported) == []
 
 
 @pytest.mark.parametrize(
@@ -131,33 +163,35 @@ def with_cell(table, column):
 
 
 @pytest.mark.sweep
-@pytest.mark.parametrize("name", ARTIFACTS["tables"])
-def test_each_column(attempt, name):
-    table = parquet.read_table(attempt.path / name)
-    assert missed(attempt, name, [(column, with_cell(table, column)) for column in table.column_names]) == []
+@swept("tables", ".parquet")
+def test_each_column(sound, name):
+    table = parquet.read_table(sound.path / name)
+    assert missed(sound, name, [(column, with_cell(table, column)) for column in table.column_names]) == []
 
 
 @pytest.mark.sweep
-def test_each_column_of_the_split_file(attempt):
+@pytest.mark.parametrize("sound", ["brief_run", "own_run"], indirect=True)
+def test_each_column_of_the_split_file(sound):
     name = "registration/splits.csv.gz"
-    *rows, last = csv.reader(gzip.decompress((attempt.path / name).read_bytes()).decode().splitlines())
+    *rows, last = csv.reader(gzip.decompress((sound.path / name).read_bytes()).decode().splitlines())
     contents = []
     for index, column in enumerate(rows[0]):
         changed = [*last[:index], altered(last[index]), *last[index + 1 :]]
         contents.append((column, gzip.compress("".join(",".join(row) + "\n" for row in [*rows, changed]).encode())))
-    assert missed(attempt, name, contents) == []
+    assert missed(sound, name, contents) == []
 
 
 @pytest.mark.sweep
-@pytest.mark.parametrize("template", ARTIFACTS["arrays"])
-def test_each_array(attempt, template):
-    name = template.replace("<k>", "1")
-    arrays, contents = attempt.arrays(name), []
-    for key, values in arrays.items():
-        changed = np.array(values)
-        changed.flat[-1] = altered(changed.flat[-1].item())
-        contents.append((key, archive_bytes(arrays | {key: changed})))
-    assert missed(attempt, name, contents) == []
+@swept("arrays", ".npz")
+def test_each_array(sound, name):
+    name = name.replace("<k>", "1")
+    arrays, contents = sound.arrays(name), []
+    for key in {re.sub(r"\.\d+\.", ".", key): key for key in arrays}.values():  # the last of each run of refits
+        for place in (0, -1) if key.startswith("trees.") else (-1,):  # a tree's last node is seldom in use
+            changed = np.array(arrays[key])
+            changed.flat[place] = altered(changed.flat[place].item())
+            contents.append((f"{key}[{place}]", archive_bytes(arrays | {key: changed})))
+    assert missed(sound, name, contents) == []
 
 
 def test_coefficients_inside_the_certificate_must_still_be_at_the_optimum(attempt):
