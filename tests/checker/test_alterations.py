@@ -23,7 +23,6 @@ OWN = tomllib.loads((ROOT / "shared_specs/artifacts.v2.toml").read_text())
 OWN_LEDGERS = [
     "joins.json",
     "features.json",
-    "labels.json",
     "join_survey.parquet",
     "join_spectra.parquet",
     "join_guesses.parquet",
