@@ -2,8 +2,10 @@
 
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from importlib.machinery import ModuleSpec, PathFinder
+from types import ModuleType
 
 from .errors import BudgetExceeded
 from .guard import MIB, address_space_left
@@ -15,20 +17,21 @@ ADDRESS_SPACE = 640 * MIB  # what the libraries map, though they touch little of
 WARM_UP_SIZE = 256  # large enough that OpenBLAS takes its buffer
 
 
-class _Refusal:
-    """An import hook. A None in `sys.modules` would not do: Arrow's Cython code takes it for the module."""
+class _LeanFinder(PathFinder):
+    """Finds all but the unwanted modules. A None in `sys.modules` would not do: Arrow takes it for the module."""
 
-    def find_spec(self, name: str, *_: object) -> None:
-        if name in UNWANTED:
-            raise ModuleNotFoundError(f"the checker does without {name}", name=name)
+    @classmethod
+    def find_spec(
+        cls, fullname: str, path: Sequence[str] | None = None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        return None if fullname in UNWANTED else super().find_spec(fullname, path, target)
 
 
 @contextmanager
 def lean_libraries() -> Iterator[None]:
     """Enter this before NumPy is first imported."""
     os.environ.update(dict.fromkeys((*THREAD_VARIABLES, "ARROW_IO_THREADS"), "1"), ARROW_DEFAULT_MEMORY_POOL="system")
-    refusal = _Refusal()
-    sys.meta_path.insert(0, refusal)
+    sys.meta_path[sys.meta_path.index(PathFinder)] = _LeanFinder
     try:
         if (left := address_space_left()) is not None:
             _claim_address_space(left)
@@ -38,7 +41,7 @@ def lean_libraries() -> Iterator[None]:
         pyarrow.enable_signal_handlers(False)
         yield
     finally:
-        sys.meta_path.remove(refusal)
+        sys.meta_path[sys.meta_path.index(_LeanFinder)] = PathFinder
 
 
 def _claim_address_space(left: int) -> None:

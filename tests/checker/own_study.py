@@ -48,7 +48,7 @@ trained_on = "nothing: it is simulated"
 
 def write_data(folder):
     generator = np.random.default_rng(1)
-    names = [f"SIM{row:03}" for row in range(ROWS)]
+    names = [f"SIM{row:04}" for row in range(ROWS)]
     ra, dec = generator.uniform(0, 360, ROWS), generator.uniform(-60, 60, ROWS)
     is_rare = generator.random(ROWS) < 0.3
     size, blue, red, flux, guess = generator.normal(size=(5, ROWS)) + is_rare * np.array([[1], [1], [0], [1], [1]])

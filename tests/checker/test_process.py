@@ -38,6 +38,12 @@ def test_a_closed_or_broken_stream_does_not_change_the_exit_code(attempt, bad_st
     assert exit_code("--help", **bad_streams) == 0
 
 
+def test_a_users_study_in_a_new_interpreter(standard_run, tmp_path):
+    """There Astropy looks for the libraries that the checker does without."""
+    imports = Attempt.copy(standard_run, tmp_path).command(env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
+    assert "pyarrow.parquet" in imports and "pandas.core" not in imports
+
+
 def test_a_terminal_without_unicode(attempt):
     (attempt.path / "étoile").touch()
     assert "\\xe9toile" in attempt.command(expect=1, env={"PYTHONIOENCODING": "ascii"}).stdout
