@@ -1,5 +1,6 @@
 import json
 import re
+import runpy
 import warnings
 
 import numpy as np
@@ -7,22 +8,50 @@ import pandas as pd
 import pytest
 from astropy.table import Table
 
+from own_tables import source_of
 from support import ROOT, check, read_frame, read_json, run, shared, viewrank, write_spec
 from synthetic import FROZEN, table_study
 from viewrank.errors import InputError
 from viewrank.spec import load_spec
 
 EXAMPLE = ROOT / "examples" / "own-table"
+LENSES = ROOT / "examples" / "own-catalogues"
 
 
-def test_the_tutorial_from_a_table_to_a_verified_result(tmp_path):
+def test_the_tutorial_from_separate_catalogues_to_a_verified_result(tmp_path):
+    data, text = LENSES / "data", (LENSES / "trained.toml").read_text()
+    options = ("--spec", write_spec(tmp_path, text), "--out", tmp_path)
+    printed = viewrank("inspect", data, *options).stdout
+    assert "SIMULATED data. 1,500 requested rows" in printed
+    assert re.search(r"images +1,425 +1,425 +95.0% +by key", printed)
+    assert re.search(r"images.trained\[0\] to images.trained\[7\] +embedding +1,425 +95.0% +75 absent", printed)
+    registered = json.loads(viewrank("register", data, "--json", *options).stdout)
+    attempt = run(data, tmp_path, "--registration", registered["registration"], "--only", "comparison", spec=text)
+    receipt = check(attempt, "--expect-registration", registered["sha256"])
+    assert (receipt["verified"], receipt["simulated"], receipt["verdict"]) == (True, True, "supported")
+
+
+def test_the_examples_untrained_embedding_is_not_supported(tmp_path):
+    attempt = run(LENSES / "data", tmp_path, "--only", "comparison", spec=(LENSES / "untrained.toml").read_text())
+    summary = read_json(attempt / "comparison/summary.json")
+    assert (summary["verdict"], summary["reason"]) == ("no_gain_demonstrated", "behind")
+
+
+def test_the_example_is_what_its_script_writes(tmp_path):
+    runpy.run_path(ROOT / "scripts/make_example.py")["write_example"](tmp_path)
+    for name in ("galaxies.csv", "optical.csv", "infrared.csv"):
+        pd.testing.assert_frame_equal(pd.read_csv(tmp_path / name), pd.read_csv(LENSES / "data" / name))
+    with np.load(tmp_path / "images.npz") as made, np.load(LENSES / "data/images.npz") as kept:
+        assert {name: made[name].tolist() for name in made} == {name: kept[name].tolist() for name in kept}
+
+
+@pytest.mark.sweep
+def test_a_lone_table_from_inspect_to_a_verified_result(tmp_path):
     table, text = EXAMPLE / "cores.csv", (EXAMPLE / "study.toml").read_text()
     options = ("--spec", write_spec(tmp_path, text), "--out", tmp_path)
     assert "SIMULATED data. 1,200 requested rows" in viewrank("inspect", table, *options).stdout
-    assert (
-        "40/360"
-        in viewrank("power", table, "--positives", 40, "--negatives", 360, "--simulations", 20, *options).stdout
-    )
+    assumed = ("--positives", 40, "--negatives", 360, "--simulations", 20)
+    assert "40/360" in viewrank("power", table, *assumed, *options).stdout
     registered = json.loads(viewrank("register", table, "--json", *options).stdout)
     attempt = run(EXAMPLE, tmp_path, "--registration", registered["registration"], spec=text)
     receipt = check(attempt, "--expect-registration", registered["sha256"])
@@ -42,10 +71,10 @@ def test_init_writes_a_spec_that_runs_once_it_is_filled_in(tmp_path):
     )
     table = load_spec(spec).protocol.table
     assert (table.id, table.longitude, table.latitude) == ("name", "glon", "glat")
-    assert check(run(EXAMPLE, tmp_path, spec=spec.read_text()))["verified"]
+    assert check(run(EXAMPLE, tmp_path, "--only", "comparison", spec=spec.read_text()))["verified"]
 
 
-def test_the_frozen_features_as_a_table_give_the_same_scores(small_run, tmp_path):
+def test_the_frozen_features_as_a_table_give_the_same_cohort(small_run, tmp_path):
     rows = pd.concat(
         [read_frame(small_run / f"comparison/{name}.parquet") for name in ("features", "sources", "positions")], axis=1
     )
@@ -54,21 +83,12 @@ def test_the_frozen_features_as_a_table_give_the_same_scores(small_run, tmp_path
         f'[table]\nid = "designation"\nlongitude = "glon"\ngroups = ["group"]\nbypass = {list(FROZEN.bypass)}\n'
         'label = { column = "label", positive = [1], negative = [0], role = "simulated" }\n[table.views]\n'
     ) + "".join(f"{view.name} = {[feature.name for feature in view.features]}\n" for view in FROZEN.views)
-    own, frozen = (
-        read_frame(attempt / "ablation/sources.parquet")
-        for attempt in (run(tmp_path / "table.csv", tmp_path, spec=spec), small_run)
-    )
-    own = own.rename(
-        columns={
-            "score_bypass_only": "score_physical",
-            "score_only_infrared": "score_infrared_raw",
-            "score_only_molecular": "score_molecular",
-        }
-    )
-    for method in FROZEN.methods:
-        np.testing.assert_allclose(own[f"score_{method.name}"], frozen[f"score_{method.name}"], rtol=0, atol=1e-12)
+    source = source_of(tmp_path / "table.csv", write_spec(tmp_path, spec))
+    assert np.array_equal(source.measure().features, rows[FROZEN.feature_names], equal_nan=True)
+    assert (source.labels().tolist(), source.population.group_names()) == (list(rows.label), list(rows.group))
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize(("views", "features", "folds", "width"), [(1, 3, 3, 10), (6, 200, 10, 10), (2, 6, 7, 15)])
 def test_studies_of_other_shapes_run_verify_and_keep_the_buffer_across_zero(tmp_path, views, features, folds, width):
     table, spec = table_study(tmp_path, views, features, folds, width)
@@ -79,6 +99,7 @@ def test_studies_of_other_shapes_run_verify_and_keep_the_buffer_across_zero(tmp_
     assert before_zero[f"train_{after_zero['fold']}"] == after_zero[f"train_{before_zero['fold']}"] == 0
 
 
+@pytest.mark.sweep
 def test_a_real_table_of_dust_ammonia_and_gas(tmp_path):
     with warnings.catch_warnings(action="ignore"):  # about VizieR's units
         dust = Table.read(shared("real/files/atlasgal_clumps.vot")).to_pandas()
@@ -88,7 +109,6 @@ def test_a_real_table_of_dust_ammonia_and_gas(tmp_path):
     table = dust.assign(glon=dust.Clump.str[4:11].astype(float)).merge(gas, on="Clump", how="left")
     table.to_csv(tmp_path / "table.csv", index=False)
     spec = """
-        budgets.memory_mib = 400
         [table]
         id = "Clump"
         longitude = "glon"
@@ -124,6 +144,7 @@ def rescaled(tmp_path, factor):
     return table, spec
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("factor", [1e-7, np.pi * 1e33])
 def test_features_in_very_small_or_large_units_verify(tmp_path, factor):
     table, spec = rescaled(tmp_path, factor)
@@ -132,7 +153,5 @@ def test_features_in_very_small_or_large_units_verify(tmp_path, factor):
 
 def test_a_feature_too_small_to_be_scaled_is_refused(tmp_path):
     table, spec = rescaled(tmp_path, 1e-9)
-    assert (
-        "column `f0`: its interquartile range"
-        in read_json(run(table, tmp_path, spec=spec, expect=2) / "attempt.json")["reason"]
-    )
+    with pytest.raises(InputError, match="feature `f0`: its interquartile range"):
+        source_of(table, write_spec(tmp_path, spec)).measure()

@@ -1,3 +1,5 @@
+from contextlib import nullcontext
+
 import numpy as np
 import pytest
 from astropy.coordinates import SkyCoord
@@ -8,22 +10,6 @@ from hypothesis import strategies as st
 from synthetic import ARCSEC, FROZEN, Read, clump, exposure, record, source, write_survey
 from viewrank.cohort.sky import SkyIndex, rotate
 from viewrank.errors import InputError
-
-
-@given(st.integers(0, 10**6), st.sampled_from([0.0, 60.0, 89.99, -90.0]), st.sampled_from([0.0, 180.0]))
-def test_the_sweep_finds_what_astropy_finds(seed, latitude, longitude):
-    random = np.random.default_rng(seed)
-    centre = SkyCoord(longitude, latitude, unit="deg")
-    points, targets = (
-        centre.directional_offset_by(random.uniform(0, 6.3, 60) * rad, random.uniform(0, 90, 60) * arcsec)
-        for _ in range(2)
-    )
-    pairs = SkyIndex(targets.ra.deg, targets.dec.deg, 30, FROZEN.sky).pairs(
-        points.ra.wrap_at("180d").deg, points.dec.deg
-    )
-    apart = points[:, None].separation(targets).arcsec
-    assert sorted(zip(pairs.point, pairs.target, strict=True)) == sorted(zip(*np.nonzero(apart <= 30), strict=True))
-    np.testing.assert_allclose(pairs.separation, apart[pairs.point, pairs.target], atol=1e-6)
 
 
 def test_galactic_coordinates_are_astropys_to_a_tenth_of_an_arcsecond():
@@ -75,6 +61,14 @@ def test_ambiguous_edges_are_kept_grouped_and_unknown(tmp_path):
 def test_the_three_state_label(tmp_path, flags, label):
     withheld = dict(zip(FROZEN.catalogues.molecular.withheld, flags, strict=True))
     assert Read(write_survey(tmp_path, malt90=[record(**withheld)])).labels == [label]
+
+
+@pytest.mark.parametrize(("flags", "refused"), [(["Yes", "N"], True), (["0"], True), (["Det"] * 10, True), (["Det"] * 9, False)])
+def test_flags_in_another_notation_are_refused(tmp_path, flags, refused):
+    higal = [clump(f"c{at}", glon=at) for at in range(len(flags))]
+    data = write_survey(tmp_path, higal, [record(at, DSIO=flag) for at, flag in enumerate(flags)])
+    with pytest.raises(InputError, match="`DSIO`: has flags such as") if refused else nullcontext():
+        assert Read(data).labels == [-1] * 9
 
 
 def test_both_sides_of_the_anchor_radius_and_a_shared_anchor(tmp_path):

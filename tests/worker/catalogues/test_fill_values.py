@@ -155,3 +155,14 @@ def test_a_fill_value_is_never_taken_for_a_negative(tmp_path, label, columns):
 def test_a_label_that_cannot_be_meant_is_refused(tmp_path, label, columns, complaint):
     with pytest.raises(InputError, match=complaint):
         labels(tmp_path, label, **columns)
+
+
+def test_rows_are_in_order_of_id_and_blank_ones_are_skipped(tmp_path):
+    table = {"ID": ["b", "", "a"], "RA": [83.633, "", 10], "Dec": [22.0145, "", 60], "kind": [1, "", 0], "x": [1, 2, 3]}
+    source = opened(tmp_path, spec_text(), table=table)
+    assert (source.population.ids, source.labels().tolist(), features(source)["x"]) == (["a", "b"], [0, 1], [3, 1])
+    assert source.population.coordinates["glon"][1] == pytest.approx(184.5575, abs=1e-3)  # the Crab
+    with pytest.raises(InputError, match="'7' is a duplicate, in data rows 1 and 3"):
+        opened(tmp_path, spec_text(), table=table_of(id=[7, 8, "7.0"]))
+    with pytest.raises(InputError, match=r"missing column `xx` \(did you mean `xxx`"):
+        opened(tmp_path, spec_text(table='forbidden = ["xx"]'), table=table_of(xxx=[1, 2]))

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from viewrank.arrays import Floats
-from viewrank.io.conversion import preview_table
+from viewrank.io.conversion import PREVIEW_ROWS, preview_table
 from viewrank.io.layout import Conventions
 from viewrank.spec.table_study import plain_form
 
@@ -29,6 +29,7 @@ _PAIRS = {
     ),
 }
 _GALACTIC = re.compile(r"_?(g|gal_?|galactic_?)(l|lon|longitude)(_?deg)?|l")
+_MOST_CELLS = 300_000
 _FEW_VALUES = 12
 _EMBEDDING_COLUMNS = 8
 
@@ -36,6 +37,9 @@ _EMBEDDING_COLUMNS = 8
 class Sample:
     def __init__(self, path: Path, conventions: Conventions) -> None:
         preview = preview_table(path)
+        width = sum(len(column[0].as_py() or [0]) if pa.types.is_nested(column.type) else 1 for column in preview.columns if len(column))
+        if len(preview) == PREVIEW_ROWS < _MOST_CELLS // width:  # files are often sorted by class, and fills are rare
+            preview = preview_table(path, _MOST_CELLS // width)
         columns = {name.strip(): column for name, column in zip(preview.column_names, preview.columns, strict=True)}
         self.path, self.rows = path, len(preview)
         self.vectors = [name for name, column in columns.items() if pa.types.is_nested(column.type)]
