@@ -3,12 +3,9 @@ from contextlib import nullcontext
 import numpy as np
 import pytest
 from astropy.coordinates import SkyCoord
-from astropy.units import arcsec, rad
-from hypothesis import given
-from hypothesis import strategies as st
 
 from synthetic import ARCSEC, FROZEN, Read, clump, exposure, record, source, write_survey
-from viewrank.cohort.sky import SkyIndex, rotate
+from viewrank.cohort.sky import rotate
 from viewrank.errors import InputError
 
 
@@ -63,7 +60,9 @@ def test_the_three_state_label(tmp_path, flags, label):
     assert Read(write_survey(tmp_path, malt90=[record(**withheld)])).labels == [label]
 
 
-@pytest.mark.parametrize(("flags", "refused"), [(["Yes", "N"], True), (["0"], True), (["Det"] * 10, True), (["Det"] * 9, False)])
+@pytest.mark.parametrize(
+    ("flags", "refused"), [(["Yes", "N"], True), (["0"], True), (["Det"] * 10, True), (["Det"] * 9, False)]
+)
 def test_flags_in_another_notation_are_refused(tmp_path, flags, refused):
     higal = [clump(f"c{at}", glon=at) for at in range(len(flags))]
     data = write_survey(tmp_path, higal, [record(at, DSIO=flag) for at, flag in enumerate(flags)])

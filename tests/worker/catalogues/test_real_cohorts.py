@@ -24,12 +24,17 @@ def test_features_and_labels_are_those_of_the_script(study):
 
 
 def test_the_xray_matches_are_those_of_stilts(tmp_path):
-    text, names = shared("real/xray/study.toml").read_text(), {"gaia": "Source", "twomass": "_2MASS", "allwise": "AllWISE"}
+    text, names = (
+        shared("real/xray/study.toml").read_text(),
+        {"gaia": "Source", "twomass": "_2MASS", "allwise": "AllWISE"},
+    )
     for file, column in names.items():
         text = text.replace(f'"{file}.csv"', f'"{file}.csv"\nid = "{column}"')
     ledgers = source_of(shared("real/xray/data"), write_spec(tmp_path, text)).measure().ledgers
     for file, column in names.items():
-        theirs = pd.read_csv(shared(f"real/xray/expected/stilts_{file}.csv.gz"), dtype={column: str}).sort_values("name")
+        theirs = pd.read_csv(shared(f"real/xray/expected/stilts_{file}.csv.gz"), dtype={column: str}).sort_values(
+            "name"
+        )
         ours = ledgers[f"join_{file.removeprefix('all')}"].to_pandas().query("used")
         assert (list(ours.designation), list(ours.counterpart)) == (list(theirs.name), list(theirs[column]))
         np.testing.assert_allclose(ours.separation_arcsec, theirs.Separation, rtol=0, atol=1e-4)

@@ -19,7 +19,11 @@ def started(tmp_path, data, *options):
 
 
 def finished(tmp_path, data, text, positive):
-    text = re.sub(r"(?m)^positive = .*\nnegative = .*\nrole = .*", f'positive = ["{positive}"]\nnegative = "other"\nrole = "a"', text)
+    text = re.sub(
+        r"(?m)^positive = .*\nnegative = .*\nrole = .*",
+        f'positive = ["{positive}"]\nnegative = "other"\nrole = "a"',
+        text,
+    )
     (tmp_path / "study.toml").write_text(text)
     return source_of(data, tmp_path / "study.toml")
 
@@ -68,7 +72,12 @@ def test_awkward_names_keys_scores_and_the_choice_of_the_table(tmp_path):
     sky = {"ra": random.uniform(30, 80, 40), "dec": random.uniform(0, 80, 40)}
     odd = 'a "b"\n[c]'
     catalogues = {
-        "stars": {"name": [f"s{row}" for row in range(40)], **sky, "host": hosts[::-1], odd: np.r_[0, 0, 100 + sky["ra"][2:]]},
+        "stars": {
+            "name": [f"s{row}" for row in range(40)],
+            **sky,
+            "host": hosts[::-1],
+            odd: np.r_[0, 0, 100 + sky["ra"][2:]],
+        },
         "2MASS (new)": {**sky, "J": 1e-12 * random.normal(size=40), "class": ["a", "b"] * 20},
         "table 2": {"id": hosts, "my_score": random.random(40), **{f"z{at}": random.random(40) for at in range(8)}},
     }

@@ -37,7 +37,11 @@ _EMBEDDING_COLUMNS = 8
 class Sample:
     def __init__(self, path: Path, conventions: Conventions) -> None:
         preview = preview_table(path)
-        width = sum(len(column[0].as_py() or [0]) if pa.types.is_nested(column.type) else 1 for column in preview.columns if len(column))
+        width = sum(
+            len(column[0].as_py() or [0]) if pa.types.is_nested(column.type) else 1
+            for column in preview.columns
+            if len(column)
+        )
         if len(preview) == PREVIEW_ROWS < _MOST_CELLS // width:  # files are often sorted by class, and fills are rare
             preview = preview_table(path, _MOST_CELLS // width)
         columns = {name.strip(): column for name, column in zip(preview.column_names, preview.columns, strict=True)}
