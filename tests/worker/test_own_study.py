@@ -6,6 +6,7 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
+from astropy.coordinates import SkyCoord
 from astropy.table import Table
 
 from own_tables import source_of
@@ -155,3 +156,61 @@ def test_a_feature_too_small_to_be_scaled_is_refused(tmp_path):
     table, spec = rescaled(tmp_path, 1e-9)
     with pytest.raises(InputError, match="feature `f0`: its interquartile range"):
         source_of(table, write_spec(tmp_path, spec)).measure()
+
+
+AWKWARD = """
+[table]
+file = "table.csv"
+id = "ID"
+ra = "ra"
+dec = "dec"
+groups = ["near.cloud", { column = "host", missing_values = [0] }]
+forbidden = ["secret*"]
+missing_values = [-99.9]
+bypass = ["CUT"]
+label = { positive_if = "known.z > 1 and known.how != 'guess'", negative_if = "not matched(known)", role = "simulated" }
+views.a = [{ name = "cut", value = "ln(`B-V`) / x ** 2", where = "missing(near.e) or near.e < 0.5" }, "near.y"]
+views.b = [{ name = "seen", value = "matched(near) + (0 < hosts.v[1] <= 1)" }, "hosts.M_*"]
+[join.near]
+longitude = "l"
+latitude = "b"
+radius_arcsec = 3
+id = "name"
+[join.hosts]
+key = "k"
+on = "host"
+missing_keys = [0]
+[join.known]
+key = "id"
+[candidate]
+embedding = [{ column = "hosts.v", transform = "asinh", where = "x > -2" }]
+ranker = "logistic"
+trained_on = "nothing"
+[baselines.rival]
+scores = { name = "minus_x", value = "-x" }
+trained_on = "nothing"
+"""
+
+
+def test_the_checker_rebuilds_an_awkward_cohort(tmp_path):
+    (data := tmp_path / "data").mkdir()
+    random, size = np.random.default_rng(0), 400
+    ids, sky = (
+        10**17 + np.arange(size),
+        SkyCoord(random.uniform(0, 360, size), random.uniform(-90, 90, size), unit="deg"),
+    )
+    x, colour = random.normal(size=(2, size)).round(2)
+    host = np.where(random.random(size) < 0.2, 0, random.integers(1, 900, size))
+    table = {"id": ids, "ra": sky.ra.deg, "dec": sky.dec.deg, "x": x, "B-V": colour + 1, "host": host, "secret_1": 1}
+    pd.DataFrame(table).to_csv(data / "table.csv", index=False)
+    near = sky.galactic[random.integers(0, size, 500)]  # with twins, and with rivals
+    columns = {"l": near.l.deg, "b": near.b.deg + random.choice([0, 0, 2, 4], 500) / -3600 * np.sign(near.b.deg)}
+    columns |= {"y": random.choice([1.5, 2.5, -99.9, np.nan], 500), "e": random.choice(["0.1", "0.9", "-", ""], 500)}
+    pd.DataFrame(columns | {"name": range(500), "cloud": random.integers(1, 400, 500)}).to_csv(data / "near.csv")
+    vectors = random.normal(size=(3, 700, 3)).astype(np.float32)
+    np.savez(data / "hosts.npz", k=np.arange(700), v=vectors[0], m_1=vectors[1], m_2=vectors[2, :, 0])
+    known = {"id": ids[:120], "z": random.uniform(0, 3, 120), "how": random.choice(["Guess", "line", "line"], 120)}
+    pd.DataFrame(known).to_parquet(data / "known.parquet")
+    attempt = run(data, tmp_path, "--only", "comparison", spec=AWKWARD)
+    assert check(attempt)["verified"]
+    assert set(read_frame(attempt / "comparison/features.parquet").reason_cut) == {0, 1, 2, 3, 4}

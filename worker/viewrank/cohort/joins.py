@@ -19,6 +19,7 @@ from viewrank.spec.table_study import Join
 from viewrank.study.splits import Links, on_circle
 
 _MOST_PAIRS, _MORE_FOR_EACH_PARENT = 1_000_000, 20
+_LONG_ROWS = 1_000_000
 _KEYS_AT_ONCE = 2**18
 _FINER_ORDERS, _DEEPEST_ORDER = 3, 29
 _CELL_REACH_DEG = 64  # over 2**order: more than the furthest that a HEALPix cell reaches from its centre
@@ -112,7 +113,7 @@ def match_by_position(name: str, join: Join, catalogue: Catalogue, given: Mappin
     room, axes = _MOST_PAIRS + _MORE_FOR_EACH_PARENT * len(longitude), list(join.coordinates.values())
     found, names, total, skipped, paired = [np.empty((5, 0))], [], 0, 0, 0
     for rows in catalogue.stream([*axes, join.id] if join.id else axes):
-        progress(f"{name}: {total:,} rows matched")
+        _say_progress(name, total)
         x, y = rows.position(*axes)
         total, skipped = total + len(rows), skipped + count(np.isnan(x + y))
         for pairs in index.pieces(x, y):
@@ -137,7 +138,7 @@ def match_by_key(name: str, join: Join, catalogue: Catalogue, keys: pa.Array, ke
     assert join.key
     places, numbers, total, skipped = [np.empty(0, np.int64)], [np.empty(0, np.int64)], 0, 0
     for cells in _keys_in_bulk(catalogue, join.key, max(_KEYS_AT_ONCE, len(keys))):
-        progress(f"{name}: {total:,} rows matched")
+        _say_progress(name, total)
         place = pc.index_in(cells, keys).fill_null(-1).to_numpy()
         at = np.flatnonzero(place >= 0)
         places.append(place[at])
@@ -187,6 +188,11 @@ def _keys_in_bulk(catalogue: Catalogue, column: str, rows_at_once: int) -> Itera
             yield _whole(held)
             held, size = [], 0
     yield _whole(held)
+
+
+def _say_progress(name: str, rows: int) -> None:
+    if rows >= _LONG_ROWS:
+        progress(f"{name}: {rows:,} rows read")
 
 
 def _whole(pieces: Sequence[pa.Array]) -> pa.Array:
