@@ -54,7 +54,7 @@ def test_an_ipac_table_and_its_csv_twin_are_the_same(bench):
     [
         ("allwise_23_targets_no_ext_flg.tbl", "allwise.tbl", "missing column `ext_flg` or `ex`."),
         ("allwise_vizier_names_no_snr.csv", "allwise.csv", "`w1snr` or `snr1`, `w2snr` or `snr2`, `w3snr` or `snr3`"),
-        ("vizier_pipe_two_tables.tsv", "malt90.tsv", "more than one table (another starts on line 387)"),
+        ("vizier_pipe_two_tables.tsv", "malt90.tsv", "more than one table (1 VII/192/arpord, 2 VII/192/arplist; none"),
         ("vizier_tab.tsv", "malt90.tsv", "missing columns `GLON`"),
         ("vizier_table.fit", "malt90.fit", "missing columns `NGHCOP`"),
         ("atlasgal_clumps.vot", "higal.vot", "missing columns `designation`, `glon`"),
@@ -82,6 +82,13 @@ def test_viziers_tab_separated_text():
     assert_same(preview.to_pydict(), ascii.read([lines[0], *lines[3:]], format="tab"))
 
 
+def test_the_second_of_viziers_two_tables(shelf):
+    content = real("vizier_pipe_two_tables.tsv").read_bytes()
+    lines = [line for line in content.decode().partition("arplist:")[2].splitlines() if line and line[0] != "#"]
+    read = shelf.read("t.tsv", content, {"Arp": "number"}, table_name="VII/192/arplist")
+    assert read["Arp"] == ascii.read([lines[0], *lines[3:]], delimiter="|")["Arp"].tolist()
+
+
 def test_viziers_fits_table():
     columns = preview_table(real("vizier_table.fit")).to_pydict()
     assert float(columns.pop("RAJ2000")[0]) == pytest.approx(15 * (24 / 60 + 5.2 / 3600))
@@ -101,6 +108,7 @@ def survey_around(bench, positions, neowise):
     return bench.data(files | {f"neowise{neowise.suffix}": neowise.read_bytes()})
 
 
+@pytest.mark.sweep
 def test_the_23_light_curves(bench, tmp_path):
     _, *rows = csv.reader(real("neowise_23_targets.expected.csv").read_text().splitlines())
     data = survey_around(bench, [row[:3] for row in rows], real("neowise_23_targets.tbl"))
@@ -111,6 +119,7 @@ def test_the_23_light_curves(bench, tmp_path):
     np.testing.assert_allclose(features.loc[[row[0] for row in rows], names], expected, rtol=0, atol=1e-9)
 
 
+@pytest.mark.sweep
 def test_an_export_that_lost_its_flags_is_refused(bench, tmp_path):
     data = survey_around(bench, [("V1309", 269.38741, -30.71942)], real("neowise_empty_cc_flags.csv"))
     attempt = run(data, tmp_path / "out", expect=2)

@@ -8,14 +8,17 @@ from concurrent.futures import ThreadPoolExecutor
 
 import jsonschema
 import msgspec
+import pandas as pd
 import pytest
 from astropy.table import MaskedColumn, Table
 
 from support import SMALL, check, newest, read_frame, read_json, run, viewrank, write_spec
 from viewrank import data as data_command
-from viewrank.data import resolve_data
+from viewrank.data import Data, import_data, resolve_data
 from viewrank.errors import InputError
 from viewrank.io.copies import Import
+from viewrank.opening import open_source
+from viewrank.progress import log
 from viewrank.spec import load_spec
 from viewrank.spec.loading import SHIPPED
 
@@ -94,13 +97,14 @@ WRITERS = {
 
 @pytest.mark.filterwarnings("ignore::astropy.utils.exceptions.AstropyWarning")  # from writing solMass
 @pytest.mark.parametrize("suffix", WRITERS)
+@pytest.mark.sweep
 def test_the_small_case_gives_the_same_bytes_in_every_format(tmp_path, small_rows, plain_results, suffix):
     (tmp_path / "data").mkdir()
     for name in SPEC.columns.catalogues:
         WRITERS[suffix](tmp_path / "data" / f"{name}.{suffix}", name, small_rows(name))
     attempt = run(tmp_path / "data", tmp_path / "out", *COMPARISON)
     assert results(attempt) == plain_results
-    assert check(attempt)["checked_from"] == "imported_copies"
+    assert check(attempt)["checked_from"] == "raw_inputs"
 
 
 def published_layout(small_rows):
@@ -110,6 +114,7 @@ def published_layout(small_rows):
     return {"higal360.csv": [row[:11] for row in higal], "higal360_fir.csv": fluxes, "allwise_features.csv": allwise}
 
 
+@pytest.mark.sweep
 def test_the_published_layout(tmp_path, small_rows, small_with, plain_results):
     attempt = run(small_with(published_layout(small_rows)), tmp_path / "out", *COMPARISON)
     assert results(attempt) == plain_results
@@ -126,6 +131,7 @@ def test_a_flux_file_must_have_one_row_for_each_name_and_match_some(bench):
         assert cause in bench.refusal("higal.tsv", main, **{"higal_fir.tsv": fluxes})
 
 
+@pytest.mark.sweep
 def test_a_lone_table_is_imported_and_verifies(tmp_path, small_rows):
     rows = small_rows("higal")[:600]
     (tmp_path / "-my clumps.txt").write_text(joined(rows))
@@ -147,9 +153,11 @@ def tabbed(small_rows, small_with):
 
 
 def resolve(data, out):
+    import_data(str(data), SPEC, out)  # which spares a child process
     return resolve_data(str(data), SPEC, None, out)
 
 
+@pytest.mark.sweep
 def test_a_copy_has_the_same_bytes_wherever_it_is_made_and_fits_its_schema(tmp_path, tabbed):
     told = json.loads(viewrank("import", tabbed, "--out", tmp_path / "out", "--json").stdout)
     viewrank("import", "data", "named", cwd=tmp_path)
@@ -165,12 +173,22 @@ def test_a_copy_has_the_same_bytes_wherever_it_is_made_and_fits_its_schema(tmp_p
     assert resolve(tmp_path / "named", tmp_path / "out").imported_copy is None
 
 
+@pytest.mark.sweep
 def test_racing_imports_share_one_copy_which_is_then_used_again(tmp_path, tabbed, monkeypatch):
     with ThreadPoolExecutor() as pool:
-        copies = set(pool.map(lambda _: resolve(tabbed, tmp_path / "out").imported_copy, range(3)))
+        copies = set(
+            pool.map(lambda _: resolve_data(str(tabbed), SPEC, None, tmp_path / "out").imported_copy, range(3))
+        )
     assert copies == set((tmp_path / "out" / "inputs").iterdir())
     monkeypatch.delattr(data_command.child, "call")
     assert copies == {resolve(tabbed, tmp_path / "out").imported_copy}
+
+
+def test_a_run_says_how_many_rows_the_copy_has(tmp_path, tabbed, caplog, monkeypatch):
+    monkeypatch.setattr(log, "propagate", True)
+    with caplog.at_level("INFO", log.name):
+        resolve(tabbed, tmp_path / "out")
+    assert "malt90.tsv (518 rows)" in caplog.text
 
 
 def test_an_altered_copy_is_refused_and_kept(tmp_path, tabbed):
@@ -196,7 +214,7 @@ def test_plain_files_are_not_imported_and_an_unread_one_gets_a_notice(tmp_path, 
     data = small_with({"neowise.csv": small_rows("neowise"), "neowise_2.csv": small_rows("neowise")})
     done = viewrank("import", data, "--out", tmp_path / "out")
     assert "nothing was imported" in done.stdout
-    assert f"notice: {data / 'neowise_2.csv'} is not read" in done.stderr
+    assert "notice: neowise_2.csv is not read" in done.stderr
     assert not (tmp_path / "out").exists()
 
 
@@ -215,13 +233,24 @@ def test_deciding_that_csv_is_plain_loads_no_heavy_library():
     subprocess.run([sys.executable, "-c", script, SMALL / "data"], check=True)
 
 
+def measured(data):
+    """The features, by name, as a run reads them."""
+    inputs = Data(data, SPEC, import_data(str(data), SPEC, data.with_name("out"))).inputs()
+    return dict(zip(SPEC.protocol.feature_names, open_source(inputs, SPEC).measure().features.T, strict=True))
+
+
 def refusal(data):
-    """What the user is told, which the attempt must also record."""
+    with pytest.raises(InputError) as caught:
+        measured(data)
+    return str(caught.value)
+
+
+def test_the_importers_refusal_is_the_runs_and_is_recorded(small_with):
+    data = small_with({"malt90.tsv": "GLON\tGLAT\n1\t2\n"})
     out = data.with_name("out")
     message = viewrank("run", data, "--out", out, "--spec", write_spec(out), *COMPARISON, expect=2).stderr
-    reason = message.partition("viewrank: ")[2].splitlines()[0]
-    assert json.dumps(reason)[1:-1] in (newest(out) / "attempt.json").read_text()
-    return message
+    assert f"viewrank: {data / 'malt90.tsv'}: missing columns `NGHCOP`" in message
+    assert read_json(newest(out) / "attempt.json")["reason"] in message
 
 
 def test_every_missing_column_of_every_file_is_named_at_once(small_rows, small_with):
@@ -268,7 +297,7 @@ def test_a_bad_flux_is_traced_to_the_second_file(small_rows, small_with):
 def test_faults_of_a_whole_catalogue_name_the_original(small_rows, small_with, name, column, change, cause):
     data = small_with({f"{name}.tsv": joined(changed(small_rows(name), column, change))})
     message = refusal(data)
-    assert f"viewrank: {data / name}.tsv" in message
+    assert message.startswith(f"{data / name}.tsv")
     assert cause in message
 
 
@@ -277,8 +306,8 @@ def test_an_oddity_deep_in_a_plain_file_is_named_and_an_import_removes_it(small_
     rows = small_rows("neowise")
     data = small_with({"neowise.csv": [*rows[:5000], rows[0] if line == "header" else line, *rows[5000:]]})
     assert cause in refusal(data)
-    told = json.loads(viewrank("import", data, data.with_name("copy"), "--json").stdout)
-    assert (told["files"][-1]["rows"], sum(told["files"][-1]["set_aside"].values())) == (len(rows) - 1, 1)
+    file = import_data(str(data), SPEC, None, data.with_name("copy")).record.files[-1]
+    assert (file.rows, sum(file.set_aside.values())) == (len(rows) - 1, 1)
 
 
 def changed(rows, column, change):
@@ -286,19 +315,25 @@ def changed(rows, column, change):
     return [rows[0], *([*row[:at], change(row[at]), *row[at + 1 :]] for row in rows[1:])]
 
 
-def run_with_notices(data):
-    out = data.with_name(f"{data.name}-out")
-    done = viewrank("run", data, "--out", out, "--spec", write_spec(out), *COMPARISON)
-    return read_frame(newest(out) / "comparison" / "features.parquet"), done.stderr
+@pytest.fixture
+def with_notices(caplog, monkeypatch):
+    monkeypatch.setattr(log, "propagate", True)
+
+    def features_and_notices(data):
+        caplog.clear()
+        with caplog.at_level("INFO", log.name):
+            return pd.DataFrame(measured(data)), caplog.text
+
+    return features_and_notices
 
 
 def features_by_rule(rule):
     return [feature.name for feature in SPEC.protocol.features if feature.rule == rule]
 
 
-def test_flags_that_a_spreadsheet_made_zero_are_clean_with_a_notice(small_rows, small_with):
+def test_flags_that_a_spreadsheet_made_zero_are_clean_with_a_notice(small_rows, small_with, with_notices):
     (whole, quiet), (zero, noticed) = (
-        run_with_notices(
+        with_notices(
             small_with({"allwise.tsv": joined(changed(small_rows("allwise"), "cc_flags", lambda _, own=own: own))}, own)
         )
         for own in ("0000", "0")
@@ -309,24 +344,23 @@ def test_flags_that_a_spreadsheet_made_zero_are_clean_with_a_notice(small_rows, 
     assert "has a plain 0" not in quiet
 
 
-def test_three_kinds_of_missing_width_and_one_that_is_kept(bench):
+def test_three_kinds_of_missing_width_and_one_that_is_kept(bench, with_notices):
     layouts = SPEC.columns.catalogues
     higal, malt90 = [list(layouts["higal"].columns)], [list(layouts["malt90"].columns)]
     for at, (fits, width) in enumerate([("1", "---"), ("1", ""), ("-1.0", "0.000"), ("3.0", "1.0")]):
         higal.append([f"c{at}", str(at), "0", str(at), "0", *"1" * 12])
         malt90.append([f"m{at}", f"m{at}", str(at), "0", fits, "1", "1", width, *"1" * 12, *"NNNN"])
-    features, _ = run_with_notices(bench.data({"higal.tsv": joined(higal), "malt90.tsv": joined(malt90)}))
+    features, _ = with_notices(bench.data({"higal.tsv": joined(higal), "malt90.tsv": joined(malt90)}))
     assert features[features_by_rule("line_width")[0]].notna().tolist() == [False, False, False, True]
 
 
-def test_a_header_alone_declares_a_view_absent(small_rows, small_with):
-    features, notices = run_with_notices(small_with({"neowise.tsv": joined(small_rows("neowise")[:1])}))
+def test_a_header_alone_declares_a_view_absent(small_rows, small_with, with_notices):
+    features, notices = with_notices(small_with({"neowise.tsv": joined(small_rows("neowise")[:1])}))
     assert features[features_by_rule("light_curve")].isna().all(axis=None)
     assert "neowise has a header and no rows" in notices
 
 
 @pytest.mark.parametrize("rows", [50, 51])
-def test_viziers_default_limit_of_rows_gets_a_notice(small_rows, small_with, rows):
-    _, notices = run_with_notices(small_with({"malt90.tsv": joined(small_rows("malt90")[: rows + 1])}))
-    assert f"malt90.tsv ({rows} rows)" in notices
+def test_viziers_default_limit_of_rows_gets_a_notice(small_rows, small_with, with_notices, rows):
+    _, notices = with_notices(small_with({"malt90.tsv": joined(small_rows("malt90")[: rows + 1])}))
     assert ("VizieR's default limit" in notices) == (rows == 50)
