@@ -5,7 +5,7 @@ x-confined: &confined
   network_mode: none
   read_only: true
   tmpfs: ["/tmp:size=64m,mode=1777"]
-  cpus: 1
+  cpus: ${VIEWRANK_CPUS:-1}
   mem_limit: ${VIEWRANK_MEMORY:-256m}
   memswap_limit: ${VIEWRANK_MEMORY:-256m}  # equal to the memory limit, so no swap
   pids_limit: 64
@@ -50,6 +50,7 @@ services:
       - *inputs
       - { <<: *existing, source: ./out/runs, target: /viewrank/out/runs }
       - { <<: *existing, source: ./out/registrations, target: /viewrank/out/registrations }
+      - { <<: *existing, source: ./out/scores, target: /viewrank/out/scores }
 
   checker:
     <<: [*reads-data, *confined]
@@ -59,6 +60,18 @@ services:
       - *studies
       - *out
       - { <<: *existing, source: ./out/receipts, target: /viewrank/out/receipts }
+
+  # Apart from the worker, which must not be able to change a spec that the checker trusts.
+  init:
+    <<: [*reads-data, *tool]
+    build: { <<: *build, target: worker }
+    entrypoint: [python, -IS, /opt/entrypoint.py, init]
+    mem_limit: ${VIEWRANK_IMPORT_MEMORY:-1g}
+    memswap_limit: ${VIEWRANK_IMPORT_MEMORY:-1g}
+    volumes:
+      - *data
+      - ./studies:/mnt:ro,z  # for the label alone
+      - { <<: *existing, source: ./studies, target: /viewrank/studies }
 
   import:
     <<: [*reads-data, *tool]

@@ -9,18 +9,21 @@ import ctypes
 import os
 import sys
 from pathlib import Path
+from typing import NoReturn
 
 NOBODY = 65534
 BAD_USAGE = 2
 CAPSET_VERSION = 0x20080522  # capset(2)
 SIMULATED_SURVEY = "out/inputs/simulated"
 DOWNLOADS = "out/inputs/archives"
+NEW_SPEC = "studies/study.toml"
 WRITES_TO = {
-    "worker": ["runs", "inputs", "registrations"],
-    "checker": ["receipts"],
-    "import": ["inputs"],
-    "fetch": ["inputs"],
-    "report": ["reports"],
+    "worker": ["out/runs", "out/inputs", "out/registrations", "out/scores"],
+    "checker": ["out/receipts"],
+    "init": ["studies"],
+    "import": ["out/inputs"],
+    "fetch": ["out/inputs"],
+    "report": ["out/reports"],
 }
 
 
@@ -28,7 +31,7 @@ def main(service: str, *words: str) -> None:
     if os.environ.get("DATA_IS_SET") == "":  # Compose can only leave a variable empty, not unset
         os.environ.pop("VIEWRANK_DATA", None)
     if os.geteuid() == 0:
-        become_owner([Path("out", name) for name in WRITES_TO[service]])
+        become_owner(list(map(Path, WRITES_TO[service])))
     os.execv(sys.executable, [sys.executable, "-m", *job(service, list(words))])
 
 
@@ -38,10 +41,17 @@ def job(service: str, words: list[str]) -> list[str]:
             return ["viewrank_check", *words]
         case "checker", _:
             return ["viewrank_check", "--data", os.environ.get("VIEWRANK_DATA", SIMULATED_SURVEY), *words]
+        case "worker", ["init"]:
+            refuse("the worker cannot write to studies/. Use `docker compose run init`.")
         case "worker", [first, *_] if not first.startswith("-") or first in ("-h", "--help", "--version"):
             return ["viewrank", *words]
         case "worker", _:
             return ["viewrank", "run", *words]
+        case "init", _:
+            data = [os.environ["VIEWRANK_DATA"]] if "VIEWRANK_DATA" in os.environ else []
+            if not data and not {"-h", "--help"} & set(words):
+                refuse("set VIEWRANK_DATA to the folder of your catalogues.")
+            return ["viewrank", "init", *data, "--spec", NEW_SPEC, *words]
         case "fetch", _:
             return ["viewrank", "fetch", DOWNLOADS, *words]
         case _:
@@ -59,8 +69,7 @@ def become_owner(folders: list[Path]) -> None:
             try:
                 os.chown(folder, *owner)
             except OSError as error:
-                print(f"viewrank: cannot hand {folder} to user {owner[0]}: {error.strerror}.", file=sys.stderr)
-                sys.exit(BAD_USAGE)
+                refuse(f"cannot hand {folder} to user {owner[0]}: {error.strerror}.")
     os.setgroups([])
     os.setgid(owner[1])
     os.setuid(owner[0])  # this also drops every capability
@@ -77,6 +86,11 @@ def drop_capabilities() -> None:
     header, empty_sets = (ctypes.c_uint32 * 2)(CAPSET_VERSION, 0), (ctypes.c_uint32 * 6)()
     if ctypes.CDLL(None, use_errno=True).capset(header, empty_sets):
         raise OSError(ctypes.get_errno(), "cannot give up the capabilities")
+
+
+def refuse(reason: str) -> NoReturn:
+    print(f"viewrank: {reason}", file=sys.stderr)
+    sys.exit(BAD_USAGE)
 
 
 if __name__ == "__main__":

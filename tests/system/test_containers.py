@@ -38,7 +38,7 @@ class Project:
             capture_output=True,
             text=True,
             stdin=subprocess.DEVNULL,
-            timeout=900 if "build" in words else 120,  # against a hang, not a measure of speed
+            timeout=900,  # against a hang, not a measure of speed
         )
         assert done.returncode == expect, done.stdout + done.stderr
         return done
@@ -148,7 +148,7 @@ runpy.run_path('/opt/entrypoint.py', run_name='__main__')
 @pytest.mark.parametrize(
     ("service", "writable", "package"),
     [
-        ("worker", ["out/inputs", "out/registrations", "out/runs"], "viewrank"),
+        ("worker", ["out/inputs", "out/registrations", "out/runs", "out/scores"], "viewrank"),
         ("checker", ["out/receipts"], "viewrank_check"),
     ],
 )
@@ -160,7 +160,7 @@ def test_confinement(project, service, writable, package):
     assert {"runs", "receipts", "reports"} <= set(found["results"])
 
 
-@pytest.mark.parametrize("service", ["worker", "checker", "import", "fetch", "report"])
+@pytest.mark.parametrize("service", ["worker", "checker", "init", "import", "fetch", "report"])
 def test_the_engine_is_asked_to_relabel_the_projects_own_folders_and_never_data(project, service):
     """What reaches the engine is what counts, since Compose drops the label of some kinds of mount."""
     container = project.compose("run", "--detach", service, "--help", data=SMALL_DATA, fetch_network="none").stdout
@@ -256,14 +256,66 @@ def test_a_native_run_verifies_in_the_container_and_the_reverse(project):
     command("viewrank_check", project.work(data=SMALL_DATA), "--data", SMALL_DATA, "--spec", spec)
 
 
-def test_an_astronomy_format_goes_through_the_import_service(project):
+@pytest.mark.parametrize("import_first", [False, True])
+def test_fits_is_imported_by_the_worker_or_the_import_service_and_checked_from_the_original(project, import_first):
     data = shutil.copytree(SMALL / "data", project.folder / "data")
     Table.from_pandas(pd.read_csv(data / "neowise.csv.gz", dtype={"cc_flags": str})).write(data / "neowise.fits")
     (data / "neowise.csv.gz").unlink()
-    assert "docker compose run import" in project.run("worker", *SPEC, data=data, expect=2).stderr
-    project.run("import", data=data)
+    if import_first:
+        project.run("import", data=data)
     project.work(data=data)
-    assert project.check(data=data)["checked_from"] == "imported_copies"
+    assert len(list(project.out.glob("inputs/imported-*"))) == 1
+    assert project.check("--require", "raw-inputs", data=data)["checked_from"] == "raw_inputs"
+
+
+def test_the_example_in_the_default_memory_and_the_commands_that_follow_it(project):
+    example = project.folder / "examples/own-catalogues"
+    data, attempts = example / "data", []
+    for name, verdict in (("untrained", "no_gain_demonstrated"), ("trained", "supported")):
+        project.set_spec((example / f"{name}.toml").read_text())
+        attempts.append(project.work(data=data).name)
+        assert project.check("--require", "standard-rules,refitted,raw-inputs", data=data)["verdict"] == verdict
+    assert read_json(newest(project.out) / "attempt.json")["limits"]["memory_bytes"] == 2**28
+    assert "Gain supported" in (project.folder / project.run("report").stdout.split()[-1]).read_text()
+
+    for words in (["list"], ["compare", *attempts]):
+        printed = project.run("worker", *words).stdout
+        assert all(attempt in printed for attempt in attempts)
+    project.run("worker", "score", attempts[-1], data=data)
+    assert owners(project.out / "scores") == {os.getuid() or NOBODY}
+
+    next(project.out.glob("reports/*/review_lists/embedding.csv")).write_text("designation\n")
+    assert project.check(data=data, expect=1)["findings"][0]["code"] == "report"
+
+
+def test_a_users_table_as_fits_on_two_cpus_meets_raw_inputs(project):
+    example, data = project.folder / "examples/own-table", project.folder / "data"
+    data.mkdir()
+    Table.read(example / "cores.csv").write(data / "cores.fits")
+    project.set_spec((example / "study.toml").read_text().replace("cores.csv", "cores.fits"))
+    project.run("worker", *SPEC, "--jobs", "2", data=data, cpus=2, memory="512m")
+    assert read_json(newest(project.out) / "attempt.json")["limits"]["cpus"] == 2
+    assert project.check("--require", "raw-inputs", data=data)["verified"]
+
+
+@pytest.mark.parametrize("name", ["xray", "dwarfs"])
+def test_a_real_study_of_separate_catalogues(project, name):
+    study = shared(f"real/{name}")
+    project.set_spec((study / "study.toml").read_text())
+    project.work(data=study / "data", memory="1g")
+    assert project.check("--require", "real-data,raw-inputs,standard-rules", data=study / "data", memory="1g")[
+        "verified"
+    ]
+
+
+def test_init_writes_a_spec_where_the_worker_cannot(project):
+    data, spec = project.folder / "examples/own-catalogues/data", project.folder / "studies/study.toml"
+    spec.unlink()
+    assert "docker compose run init" in project.run("worker", "init", data=data, expect=2).stderr
+    assert "VIEWRANK_DATA" in project.run("init", expect=2).stderr
+    project.run("init", data=data)
+    assert "[join." in spec.read_text()
+    assert spec.stat().st_uid == (os.getuid() or NOBODY)
 
 
 def test_a_study_of_ones_own_bound_to_its_registration(project):

@@ -92,7 +92,7 @@ def originals(tmp_path_factory):
     higal, allwise = (pd.read_csv(folder / f"{name}.csv.gz", dtype={"cc_flags": str}) for name in ("higal", "allwise"))
     higal = higal.mask(higal == -999)
     Table.from_pandas(higal.assign(f160=1000 * higal.f160), units={"f160": mJy}).write(folder / "higal.fits")
-    Table.from_pandas(allwise).write(folder / "allwise.vot", format="votable")
+    Table.from_pandas(allwise).write(folder / "allwise.vot", format="votable", tabledata_format="binary2")
     for name in ("higal", "allwise"):
         (folder / f"{name}.csv.gz").unlink()
     return folder
