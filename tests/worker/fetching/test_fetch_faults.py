@@ -16,6 +16,8 @@ FAULTS = [
     (mock_tap.bad_gateway, "HTTP 502 from .*: Proxy Error No upstream"),
     (mock_tap.error_with_200, "ERROR: BAD_REQUEST: ORA-12541 no listener"),
     (mock_tap.error_after_rows, "ERROR: disk full"),
+    (lambda _: Answer(document('<INFO name="ERROR" value="No such table"/>')), "ERROR: No such table"),
+    (lambda _: Answer(document('<INFO name="ERROR">No such table</INFO>')), "ERROR: No such table"),
     (mock_tap.cut_in_a_row, "cut off"),
     (mock_tap.cut_at_a_line_end, "cut off"),
     (mock_tap.cut_before_its_length, "connection .* failed .*IncompleteRead"),
