@@ -115,8 +115,8 @@ class Round:
         for column in columns if len(nodes) else ():
             # A node's histogram is the sum of its leaves', so one pass over the references serves every level.
             by_bin = leaves_under @ self._histogram(self.slot_of * column.width + column.bin_of, column.width)
-            running = by_bin.cumsum(axis=2)
-            up_to, whole, missing = running[..., :-1], running[..., -1:], by_bin[..., -1:]
+            up_to = by_bin.cumsum(axis=2)  # its last entry leaves nothing on the right, and so is never permitted
+            whole, missing = up_to[..., -1:], by_bin[..., -1:]
             for left in (up_to, up_to + missing) if column.has_gaps else (up_to,):
                 best[nodes] = np.maximum(best[nodes], self._best_of(left, whole - left))
         return best
