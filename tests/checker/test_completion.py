@@ -1,9 +1,12 @@
 """Scaling, completion and encoding (C4 to C6), and tied directions (U9, V12)."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
 from checker.fits import FROZEN, STUDY
+from viewrank_check.models.comparison import note_tied_directions
 from viewrank_check.models.completion import Completion, clear_of_ties, encode, fit_scaling
 
 PROTOCOL = FROZEN.protocol
@@ -61,3 +64,14 @@ def test_format_2_drops_a_tied_direction_and_format_1_notices_it(study, rank, ke
     z = np.vstack([axes, -axes])
     own = Completion(z, np.ones(z.shape, bool), np.ones(4)).fit(rank, study.protocol.embedding, clip=5)
     assert (own.kept, own.splits_a_tie) == (kept, noticed)
+
+
+@pytest.mark.parametrize(("tied", "words"), [([], None), ([2], "In fold 2,"), ([0, 2], "In folds 0, 2,")])
+def test_a_receipts_limits_name_the_folds_with_a_tie(tied, words):
+    def fold(number):
+        completions = {rank: SimpleNamespace(splits_a_tie=rank == 2 and number in tied) for rank in (1, 2)}
+        return SimpleNamespace(groundwork=SimpleNamespace(decompositions=completions))
+
+    audit = SimpleNamespace(limits=[])
+    note_tied_directions(audit, SimpleNamespace(valid={number: fold(number) for number in range(3)}))
+    assert [limit.startswith(words) for limit in audit.limits] == ([True] if tied else [])

@@ -40,7 +40,7 @@ def check_readout(audit: Audit, cohort: Cohort, fitted: Fitted, sources: SavedTa
     summary |= breakdowns(cohort, fitted, reviews, audit.study)
     if audit.study.format > 1:
         summary |= caution_fields(audit, cohort, fitted, reviews)
-    check_summary(audit, COMPARISON_SUMMARY, summary, CODES, "C19" if audit.study.format == 1 else "U17")
+    check_summary(audit, COMPARISON_SUMMARY, summary, CODES, "C19")
     if inputs.source == "arrays":
         _check_published(audit, cohort, fitted, inputs)
     audit.verdict, audit.counts = summary["verdict"], summary["counts"]

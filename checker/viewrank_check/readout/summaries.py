@@ -13,6 +13,16 @@ from ..rebuild.cohort import NEGATIVE, POSITIVE, UNKNOWN, Cohort, count
 from ..spec.study import Study
 from .reviews import Json, Reviews, rows_by
 
+# The fields that format 2 adds, or defines anew.
+FORMAT_2_CLAUSES = {
+    **dict.fromkeys(("interval", "bootstrap", "leads"), "U15"),
+    **dict.fromkeys(("reason", "best_baseline", "rankers", "baselines_given", "blocks"), "U17"),
+    "adequacy": "U16",
+    "near_chance": "U18",
+    "likely_leaks": "U19",
+    "loosened": "V6",
+}
+
 
 def common_fields(audit: Audit, name: str, source: str, reviews: Reviews) -> Json:
     study, protocol = audit.study, audit.study.protocol
@@ -40,8 +50,10 @@ def check_summary(audit: Audit, path: str, expected: Json, codes: dict[str, Code
     """Compare every field. One that `codes` does not name is reported as `summary`, under `clause`."""
     found, site = audit.folder.json(path), audit.at(Code.SUMMARY, path, clause=clause)
     site.match("the summary", dict.fromkeys(found), dict.fromkeys(expected))
+    clauses = FORMAT_2_CLAUSES if audit.study.format > 1 else {}
     for key in (key for key in expected if key in found):
-        field_site = site.under(codes[key]) if key in codes else site
+        code = codes.get(key, Code.SUMMARY)
+        field_site = site.under(code, clauses.get(key, code.clause if key in codes else clause))
         field_site.match(key, found[key], expected[key], audit.study.tolerances.statistic)
 
 
