@@ -84,7 +84,7 @@ def register(
     from viewrank import stages
     from viewrank.custody.registration import REGISTRATION, read_attachments
 
-    _, registered = stages.register_data(found, spec, read_attachments(attach))
+    _, registered = stages.register_data(found, spec, read_attachments(attach), out=out)
     stages.require_same_inputs(found, registered)
     folder = out / "registrations" / registered.sha256[:12]
     registered.save(folder)

@@ -11,6 +11,7 @@ from viewrank.custody.budgets import machine_budgets, sized_budgets
 from viewrank.custody.guard import Guard
 from viewrank.custody.records import Awaited, Control, Controls, Origin
 from viewrank.custody.registration import EarlierRegistration, Registered, register, registered_files, this_build
+from viewrank.custody.related import disclosure
 from viewrank.custody.results import load_comparison, save_ablation, save_cohort, save_comparison
 from viewrank.custody.stored import notices_of
 from viewrank.data import Data
@@ -133,12 +134,17 @@ class Stages:
 
 
 def register_data(
-    data: Data, spec: Spec, attached: dict[str, bytes], awaited: Collection[str] = ()
+    data: Data, spec: Spec, attached: dict[str, bytes], awaited: Collection[str] = (), out: Path | None = None
 ) -> tuple[Source, Registered]:
-    """Files are hashed before they are read, so that a change at any later time is seen."""
+    """Files are hashed before they are read, so that a change at any later time is seen.
+
+    Given `out`, the registration discloses the attempts there that have already used these objects' labels.
+    """
     inputs = narrow(data.inputs(awaited), spec)
     hashed, late = (registered_files(parts, spec.protocol.format) for parts in (inputs.parts, inputs.late))
     source = open_source(inputs, spec)
+    if out:
+        attached = attached | disclosure(out, source.population, spec.protocol.sky)
     return source, register(source.population, inputs, hashed, late, spec.with_views(source.views), attached)
 
 

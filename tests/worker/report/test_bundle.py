@@ -9,11 +9,13 @@ from zipfile import ZipFile
 import msgspec
 import pytest
 
-from support import SMALL, check, command, viewrank
+from support import ROOT, SMALL, check, command, viewrank
 from viewrank.errors import BudgetError, InputError
 from viewrank.io.files import files_in, sha256_of
+from viewrank.report.page import Contents
 from viewrank.report.standing import standing_of
 from viewrank.report.writing import require_bundle_allowed, write_bundle
+from viewrank.spec.settings import Budgets
 
 
 def unpack(bundle, folder):
@@ -30,6 +32,7 @@ def follow_readme(folder, data):
             program, *words = (data if word == "DATA" else word for word in shlex.split(line))
             printed = json.loads(command(program.replace("-", "_"), *words, "--json", cwd=folder).stdout)
             if program == "viewrank-check":
+                assert printed["predicate"]["registration"]["pinned"]
                 starts.append(printed["predicate"]["checked_from"])
     return starts
 
@@ -40,18 +43,19 @@ def test_the_bundle_is_complete_and_verifies_with_and_without_the_inputs(verifie
     listed = dict(line.split("  ")[::-1] for line in (folder / "SHA256SUMS").read_text().splitlines())
     assert listed == {name: sha256_of(path) for name, path in files_in(folder).items() if name != "SHA256SUMS"}
     assert {f"reports/{attempt.name}/report.html", "other_attempts.json"} <= listed.keys()
+    assert (folder / "CITATION.cff").read_text() == (ROOT / "CITATION.cff").read_text()
     assert standing_of(None, folder).state == "verified"
     assert follow_readme(folder, SMALL / "data") == ["raw_inputs", "saved_arrays"]
 
 
-def test_a_referee_remakes_an_imported_copy(run_table, tmp_path):
+@pytest.mark.sweep
+def test_a_referee_remakes_an_imported_copy(run_table, tmp_path, report):
     attempt = run_table(tmp_path, delimiter=";")
     check(attempt)
-    viewrank("report", attempt, "--bundle", tmp_path / "own.zip")
+    report(attempt, figures=True, bundle=tmp_path / "own.zip")
     shutil.rmtree(tmp_path / "inputs")
     folder = unpack(tmp_path / "own.zip", tmp_path / "elsewhere")
-    original = shutil.move(tmp_path / "table.csv", folder)
-    assert follow_readme(folder, original) == ["imported_copies", "saved_arrays"]
+    assert follow_readme(folder, shutil.move(tmp_path / "data", folder)) == ["raw_inputs", "saved_arrays"]
 
 
 def test_only_a_verified_attempt_is_bundled(copied, tmp_path):
@@ -71,10 +75,15 @@ def test_a_bundle_never_overwrites_or_disturbs_anything(verified_report, name, m
         require_bundle_allowed(out / name, standing_of(None, out))
 
 
-def test_a_bundle_over_its_budget_is_not_written(verified, tmp_path):
-    standing = standing_of(str(verified), tmp_path)
-    budgets = msgspec.structs.replace(standing.registration.budgets, combined_output_mib=0.1)
-    standing = replace(standing, registration=msgspec.structs.replace(standing.registration, budgets=budgets))
+def test_a_bundle_is_held_only_to_a_budget_that_was_registered(verified, tmp_path):
+    standing, files = standing_of(str(verified), tmp_path), {"CITATION.cff": b""}
+    tight = standing.registration.budgets | {"combined_output_mib": 0.1}
+    standing = replace(standing, registration=msgspec.structs.replace(standing.registration, budgets=tight))
     with pytest.raises(BudgetError, match=r"combined_output_mib` is 0\.1"):
-        write_bundle(tmp_path / "b.zip", standing, {})
+        write_bundle(tmp_path / "b.zip", Contents(standing, files))
     assert list(tmp_path.iterdir()) == []
+
+    forecast = msgspec.structs.replace(standing.record, budgets=msgspec.convert(tight, Budgets))
+    unset = msgspec.structs.replace(standing.registration, format_version=2, budgets={})
+    write_bundle(tmp_path / "b.zip", Contents(replace(standing, record=forecast, registration=unset), files))
+    assert (tmp_path / "b.zip").stat().st_size > 0.1 * 2**20

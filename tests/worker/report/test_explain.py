@@ -1,12 +1,13 @@
 """A card gives the saved evidence for one row."""
 
-import json
+import pytest
 
 from support import read_frame, viewrank
+from viewrank.report import cards
 
 
 def explain(attempt, *ids):
-    return json.loads(viewrank("explain", *ids, "--run", attempt, "--json").stdout)["cards"]
+    return cards.explain(ids, str(attempt), attempt).record()["cards"]
 
 
 def test_a_card_holds_the_saved_features_joins_and_ranks(verified):
@@ -30,6 +31,18 @@ def test_a_card_holds_the_saved_features_joins_and_ranks(verified):
         assert entry["reviewed"] == sources[f"review_all_{entry['method']}"][name]
 
 
+def test_a_card_gives_counterparts_and_each_features_formula_inputs_and_value(own_report, awkward_ids):
+    first, unmatched = explain(own_report.attempt, *awkward_ids[:2])
+    pairs = [(own["id"], round(own["separation_arcsec"], 4), own["outcome"][:8]) for own in first["counterparts"]]
+    assert pairs == [("near0", 0.5, "used"), ("far0", 1.5, "rejected")]
+    mass, _, colour, _ = first["features"]
+    assert (mass["formula"], round(mass["value"], 4), mass["inputs"]) == ("log10(mass)", 2.2531, "mass = 179.1")
+    assert (colour["formula"], colour["value"]) == ("other.g - other.r where other.r < 21", 1.25)
+    assert colour["inputs"] == "other.g = 20.5; other.r = 19.25"
+    assert [own["outcome"] for own in unmatched["counterparts"]] == ["no counterpart"]
+    assert unmatched["features"][2]["inputs"] == "no other.g; no other.r"
+
+
 def test_a_shared_record_is_rejected_by_name_and_leaves_the_label_unknown(verified):
     edges = read_frame(verified / "comparison/ledgers/molecular_edges.parquet")
     edge = edges[edges.duplicated("malt90_row", keep=False) & edges["is_parent"]].iloc[0]
@@ -43,9 +56,10 @@ def test_a_shared_record_is_rejected_by_name_and_leaves_the_label_unknown(verifi
     }
 
 
+@pytest.mark.sweep
 def test_the_text_is_marked_and_needs_only_the_base_install(own_report, awkward_ids):
     done = viewrank("explain", *awkward_ids, "--run", own_report.attempt, env={"PYTHONPROFILEIMPORTTIME": "1"})
-    assert "=== =1+1 (SIMULATED; not yet verified; not the frozen study) ===" in done.stdout
+    assert "=== =1+1 (SIMULATED; not yet verified; gain supported) ===" in done.stdout
     assert done.stdout.count("Physical status  unknown") == len(awkward_ids)
     assert "\x07" not in done.stdout
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}

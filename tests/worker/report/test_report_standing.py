@@ -31,8 +31,10 @@ def receipts(attempt):
 def assert_no_claim(report):
     text = report.page.text
     assert "no result to report" in text
-    assert not any(words in text for words in ("Verified", "Gain supported", "No gain demonstrated", "Endpoint"))
-    assert not [path for path in report.folder.rglob("*.*") if path.parent.name in ("figures", "review_lists")]
+    assert not any(words in text for words in ("Verified", "Gain supported", "No gain demonstrated", "embedding found"))
+    assert not [
+        path for path in report.folder.rglob("*.*") if path.parent.name in ("figures", "review_lists", "follow_up")
+    ]
 
 
 @pytest.mark.parametrize(
@@ -62,14 +64,14 @@ def test_a_stale_receipt_is_not_verified_and_the_page_says_why(copied, report):
     assert "Not verified." in text
     assert "log.txt was changed" in text
     assert "Verified" not in text
-    assert "The receipt's scope" not in text
+    assert "What the check showed" not in text
 
 
 def test_an_altered_verdict_replaces_the_earlier_report_but_not_the_users_files(copied, report):
     notes = copied.parent.parent / "reports" / copied.name / "tables" / "my_notes.csv"
     notes.write_text("mine")
     edit(copied / "comparison/summary.json", verdict="supported")
-    made = report(copied, "--card", "anything")
+    made = report(copied, "anything")
     assert_no_claim(made)
     assert "comparison/summary.json was changed" in made.page.text
     assert notes.read_text() == "mine"
@@ -87,12 +89,27 @@ def test_a_failed_check_shows_its_findings_and_no_result(copied, report):
 
 
 @pytest.mark.parametrize("name", ["ablation/sources.parquet", "comparison/summary.json"])
+@pytest.mark.sweep
 def test_a_damaged_file_behind_a_matching_manifest_gets_a_page_too(copied, report, name):
     (copied / name).write_text("damaged")
     reseal(copied)
     made = report(copied)
     assert_no_claim(made)
     assert f"cannot read {name}" in made.page.text
+
+
+def test_a_changed_input_is_shown_as_registered_and_now(stored, report):
+    table = stored.parent.parent / "data" / "table.csv"
+    registered = sha256_of(table)
+    table.write_text(table.read_text() + "\n")
+    check(stored, "--data", table.parent, expect=1)
+    assert f"registered {registered}, now {sha256_of(table)}" in report(stored).first_screen
+
+    receipt = max(receipts(stored).iterdir())
+    predicate = read_json(receipt)["predicate"]
+    predicate["findings"][0] |= {"found": "before", "expected": "after"}  # as the first release wrote it
+    edit(receipt, predicate=predicate)
+    assert report(stored).page.column("findings", "Details") == ["file data/table.csv; registered before; now after"]
 
 
 def test_a_study_cannot_pass_as_frozen_by_editing_its_records(own_report, tmp_path, report):
@@ -114,6 +131,7 @@ def test_the_newest_attempt_is_reported_even_if_it_failed(copied, report):
     assert read_json(failed / "attempt.json")["reason"] in made.page.text
 
 
+@pytest.mark.sweep
 def test_without_a_home_the_report_is_the_same_and_only_reports_are_written(copied, verified_report, tmp_path):
     out, scratch = copied.parent.parent, tmp_path / "scratch"
     shutil.rmtree(out / "reports")

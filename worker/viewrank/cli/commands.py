@@ -10,6 +10,7 @@ from pathlib import Path
 from viewrank import pipeline
 from viewrank.cli.console import Output
 from viewrank.cohort.inputs import FETCH_RECORD
+from viewrank.custody.receipts import EARLIER_ATTEMPTS
 from viewrank.data import default_survey, import_data, resolve_data
 from viewrank.errors import InputError
 from viewrank.io.parts import require_data
@@ -32,7 +33,7 @@ def run(given: Namespace) -> Output:
 
     from viewrank.report.outcome import outcome_json, outcome_text
 
-    return Output(outcome_json(attempt), lambda: outcome_text(attempt, spec, given.spec))
+    return Output(outcome_json(attempt, spec), lambda: outcome_text(attempt, spec, given.spec))
 
 
 def register(given: Namespace) -> Output:
@@ -45,7 +46,10 @@ def register(given: Namespace) -> Output:
         f"  viewrank run ... --registration {path}",
         f"  viewrank-check ... --expect-registration {digest}",
     ]
-    return _said({"registration": str(path), "sha256": digest, "simulated": record.simulated}, *lines)
+    if late := EARLIER_ATTEMPTS in record.attached:
+        lines.append(f"This is not a prior registration: an attempt in {given.out} has already used these labels.")
+    result = {"registration": str(path), "sha256": digest, "simulated": record.simulated, "labels_used_before": late}
+    return _said(result, *lines)
 
 
 def inspect(given: Namespace) -> Output:

@@ -12,6 +12,7 @@ from viewrank.errors import InputError
 from viewrank.io.files import hashes_in, read_json
 
 T = TypeVar("T")
+EARLIER_ATTEMPTS = "earlier-attempts.json"  # attached to a registration that is not prior (V11)
 _REACH: dict[str | None, int] = {"raw_inputs": 3, "input_arrays": 3, "imported_copies": 2, "saved_arrays": 1}
 
 

@@ -12,9 +12,10 @@ from viewrank.arrays import Flags, Floats, count
 from viewrank.cohort.sky import ARCSEC_PER_DEGREE, SkyIndex, separation
 from viewrank.custody.artifacts import read_table
 from viewrank.custody.attempt import RECORD, attempts_in
-from viewrank.custody.receipts import RelatedAttempt, read_if_sound, stated_verdict
+from viewrank.custody.receipts import EARLIER_ATTEMPTS, RelatedAttempt, read_if_sound, stated_verdict
+from viewrank.io.files import json_bytes
 from viewrank.spec.protocol import Sky
-from viewrank.study.cohort import UNKNOWN
+from viewrank.study.cohort import UNKNOWN, Population
 
 _NEAR_ARCSEC, _NAMESAKE_ARCSEC = 1.0, ARCSEC_PER_DEGREE
 
@@ -88,14 +89,16 @@ def related_attempts(attempt: Path, sky: Sky) -> list[RelatedAttempt]:
     return related
 
 
-def readouts_of(out: Path, ids: Sequence[str], glon: Floats, glat: Floats | None, sky: Sky) -> list[str]:
-    """The attempts that reached a verdict on the label of any of these objects."""
-    objects = Objects(ids, glon, np.zeros(len(glon)) if glat is None else np.nan_to_num(glat))
-    return [
+def disclosure(out: Path, population: Population, sky: Sky) -> dict[str, bytes]:
+    """What a registration must attach if an attempt has already reached a verdict on any of its objects."""
+    glon, glat = (population.coordinates.get(axis, np.zeros(len(population))) for axis in ("glon", "glat"))
+    objects = Objects(population.ids, glon, np.nan_to_num(glat))
+    earlier = [
         other.name
         for other in attempts_in(out)
         if stated_verdict(other) and objects.among(Objects.labelled_in(other), sky).any()
     ]
+    return {EARLIER_ATTEMPTS: json_bytes(earlier)} if earlier else {}
 
 
 def _registration_of(attempt: Path) -> _Registration | None:

@@ -1,6 +1,6 @@
 """The ablation's summary as tables, in the protocol's order and never by merit."""
 
-from viewrank.report.table import SIGNED, Row, Table, in_words
+from viewrank.report.table import SIGNED, Row, Table
 from viewrank.spec.protocol import DiagnosisRule
 from viewrank.study.summaries import AblationSummary, Assessment, Contrast, Macro
 
@@ -24,9 +24,15 @@ def ablation_tables(summary: AblationSummary, rule: DiagnosisRule) -> list[Table
 
 
 def _contrasts(summary: AblationSummary) -> Table:
-    note = f"{summary.bootstrap.retained:,} of {summary.bootstrap.draws:,} draws retained, the same for every method."
+    note = "Difference is a method's share of the positives less the embedding's. All use the same resamplings."
     formats = dict.fromkeys(("Difference", "Interval from", "Interval to"), SIGNED)
-    return Table("contrasts", "Contrasts with the candidate", list(map(_contrast, summary.methods)), note, formats)
+    return Table(
+        "contrasts",
+        "Each method against the embedding, in numbers",
+        list(map(_contrast, summary.methods)),
+        note,
+        formats,
+    )
 
 
 def _contrast(contrast: Contrast) -> Row:
@@ -89,7 +95,10 @@ def _diagnosis(summary: AblationSummary, rule: DiagnosisRule) -> Table:
         for diagnosis in summary.diagnosis
         for clause in diagnosis.clauses
     ]
-    note = "Result: " + "; ".join(f"{own.method} {in_words(own.result)}" for own in summary.diagnosis) + "."
+    note = (
+        "Overfit needs its first clause, and either a gain from less capacity or all three label-curve clauses. "
+        "Underfit needs its first clause, and all three clauses of one method with more capacity."
+    )
     return Table("diagnosis", "The diagnosis, clause by clause", rows, note, {"Value": SIGNED, "Limit": SIGNED})
 
 

@@ -1,48 +1,64 @@
-"""The comparison's summary as tables. Every number is copied, none is computed."""
+"""The comparison's summary and ledgers as tables."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec.structs import asdict
 
+from viewrank.cohort.joins import Joins, JoinSummary
+from viewrank.report.evidence import LEDGERS, Formula, formulas
 from viewrank.report.results import Results
 from viewrank.report.table import MEASURED, SIGNED, Row, Table, in_words, show
-from viewrank.report.words import ADEQUACY
+from viewrank.report.words import ADEQUACY, RANKERS
 from viewrank.spec.protocol import Method, Protocol
-from viewrank.study.summaries import Census, ComparisonSummary, Stratum
+from viewrank.study.summaries import Census, ComparisonSummary, ReviewLoad, Stratum
 from viewrank.surveys.records import PublishedComparison, Screens
 
 _UPPER_LIMITS = ("unscored_labelled", "invalid_populated_folds")
+_NOT_SCORED = "n/a means that no object there has a score."
 
 
 def comparison_tables(results: Results) -> Iterator[Table]:
-    summary = results.comparison
-    yield from (build(summary) for build in (_adequacy, _gate, _folds, _strata, _strata_reviews, _covariates))
-    yield from (build(results) for build in (_recovery, _tiles, _review_load, _methods))
-    if screens := results.optional("comparison/ledgers/screens.json", Screens):
+    summary, features = results.comparison, formulas(results)
+    yield from (build(summary) for build in (_adequacy, _gate, _folds))
+    yield from (build(summary, features) for build in (_strata, _strata_reviews, _covariates))
+    yield from (build(results) for build in (_recovery, gains_table, _tiles, _review_load, _methods))
+    yield _features(features)
+    if screens := results.optional(f"{LEDGERS}/screens.json", Screens):
         yield _screens(screens)
+    if joins := results.optional(f"{LEDGERS}/joins.json", Joins):
+        yield _joins(joins.joins, results)
     yield from published_tables(results)
 
 
 def published_tables(results: Results) -> Iterator[Table]:
-    if published := results.optional("comparison/published.json", PublishedComparison):
-        yield _saved_predictions(published)
-        if published.is_published_study:
+    if results.published:
+        yield _saved_predictions(results.published)
+        if results.published.is_published_study:
             yield _published(results)
 
 
 def _census(counts: Census) -> dict[str, int]:
     return {
-        "Rows": counts.requested,
+        "Objects": counts.requested,
         "Positive": counts.positive,
         "Negative": counts.negative,
         "Unknown": counts.unknown,
     }
 
 
+def _if_scored(counts: Census, values: Mapping[str, int]) -> dict[str, int | None]:
+    """Where no model could be trained, a 0 would read as a model that found nothing."""
+    return dict.fromkeys(values) if 0 < counts.requested == counts.unscored else dict(values)
+
+
+def _found(counts: Census, loads: Sequence[ReviewLoad]) -> dict[str, int | None]:
+    return _if_scored(counts, {load.name: load.recovered for load in loads})
+
+
 def _adequacy(summary: ComparisonSummary) -> Table:
     rows = [
         {
-            "Check": ADEQUACY[check.check],
+            "Number of": ADEQUACY[check.check],
             "Value": check.value,
             "Must be": "at most" if check.check in _UPPER_LIMITS else "at least",
             "Limit": check.limit,
@@ -50,50 +66,56 @@ def _adequacy(summary: ComparisonSummary) -> Table:
         }
         for check in summary.adequacy
     ]
-    return Table("adequacy", "Adequacy checks", rows, "If any is unmet, the verdict is insufficient evidence.")
+    return Table("adequacy", "Are there enough data?", rows, "If any is unmet, the verdict is insufficient evidence.")
 
 
 def _gate(summary: ComparisonSummary) -> Table:
     gate, low = summary.gate, summary.interval[0] if summary.interval else None
     conditions = [
-        ("endpoint", summary.endpoint, "at least", gate.min_gain, gate.gain_met),
-        ("interval's lower end", low, "above", 0.0, gate.interval_met),
+        ("gain over the best baseline", summary.endpoint, "at least", gate.min_gain, gate.gain_met),
+        ("lower end of the interval", low, "above", 0.0, gate.interval_met),
     ]
     rows = [dict(zip(("Condition", "Value", "Must be", "Limit", "Met"), row, strict=True)) for row in conditions]
-    note = "Support needs both, and every adequacy check."
-    return Table("gate", "The gate", rows, note, {"Value": SIGNED, "Limit": SIGNED})
+    note = "Support needs both, and enough data. The files call this gain the endpoint, and these conditions the gate."
+    return Table("gate", "Is the gain large and sure enough?", rows, note, {"Value": SIGNED, "Limit": SIGNED})
 
 
 def _recovery(results: Results) -> Table:
     summary = results.comparison
     rows = [
-        {
-            "Method": load.name,
-            "Reviews": load.reviews,
-            "Positive": load.recovered,
-            "Negative": load.negative,
-            "Recovery": load.recovery,
-            "Candidate's lead": summary.differences.get(load.name),
-            "Role": method.role,
-        }
+        {"Method": load.name, "Role": "for reference" if method.role == "diagnostic" else method.role}
+        | _if_scored(summary.counts, {"Reviews": load.reviews, "Positive": load.recovered, "Negative": load.negative})
+        | {"Recovery": load.recovery}
+        | ({"Held-out AUC": results.aucs[load.name]} if results.aucs else {})
         for load, method in zip(summary.methods, results.protocol.methods, strict=False)
     ]
     note = (
-        f"Share of the scored, labelled rows reviewed: {show(summary.review_fractions.cohort, '.1%')}. "
-        f"A perfect ranker would recover {summary.attainable.recovered:,} positives in these reviews."
+        f"The reviews cover {show(summary.review_fractions.cohort, '.1%')} of the labelled objects. Recovery is the "
+        f"share of the positives that they hold. A perfect method would have found {summary.attainable.recovered:,}."
     )
-    return Table("recovery", "Recovery among labelled rows", rows, note, {"Candidate's lead": SIGNED})
+    return Table("recovery", "What each method found among the labelled objects", rows, note * bool(results.positives))
+
+
+def gains_table(results: Results) -> Table:
+    rows = []
+    for lead in results.leads if results.positives else []:
+        low, high = lead.interval or (None, None)
+        row: Row = {"Baseline": lead.baseline, "Found": results.load_of(lead.baseline).recovered}
+        rows.append({**row, "Embedding's gain": lead.gain, "Interval from": low, "Interval to": high})
+    note = f"Gains are shares of the positives, with {results.protocol.bootstrap.level:.0%} intervals."
+    note += " The verdict uses the interval of the least gain in each resampling, not these." * (not results.own)
+    formats = dict.fromkeys(("Embedding's gain", "Interval from", "Interval to"), SIGNED)
+    return Table("gains", "The embedding against each baseline", rows, note, formats)
 
 
 def _tiles(results: Results) -> Table:
     rows = [
-        {"Tile": tile.tile}
-        | _census(tile.counts)
-        | {"Reviews": tile.methods[0].reviews}
-        | {load.name: load.recovered for load in tile.methods}
-        for tile in results.labelled_tiles
+        {"Tile": tile.tile} | _census(tile.counts) | _found(tile.counts, tile.methods)
+        for tile in results.comparison.tiles
+        if tile.counts.positive + tile.counts.negative
     ]
-    return Table("tiles", "Recovery in each labelled tile", rows, "Under each method, the positives it recovered.")
+    title = f"Positives found in each {'block' if results.own else 'tile'} that has labels"
+    return Table("tiles", title, rows, f"Under each method, the positives that it found. {_NOT_SCORED}")
 
 
 def _review_load(results: Results) -> Table:
@@ -106,9 +128,10 @@ def _review_load(results: Results) -> Table:
             "Unknown": load.all_unknown,
         }
         for load in results.loads
+        if load.all_reviews
     ]
-    note = f"Share of the scored rows reviewed: {show(results.comparison.review_fractions.all_requested, '.1%')}."
-    return Table("review_load", "Review load over all requested rows", rows, note)
+    note = f"They cover {show(results.comparison.review_fractions.all_requested, '.1%')} of the scored objects."
+    return Table("review_load", "What each method would pick from all objects, labelled or not", rows, note)
 
 
 def _folds(summary: ComparisonSummary) -> Table:
@@ -116,61 +139,95 @@ def _folds(summary: ComparisonSummary) -> Table:
         {"Fold": fold.fold, "State": f"invalid: {in_words(fold.invalid)}" if fold.invalid else "valid"}
         | {f"Held-out {heading.lower()}": count for heading, count in _census(fold.held_out).items()}
         | {
-            "Buffered rows": fold.buffered,
-            "Training rows": fold.training,
+            "Too near to train": fold.buffered,
+            "Training objects": fold.training,
             "Training positive": fold.training_positive,
             "Training negative": fold.training_negative,
         }
         for fold in summary.folds
     ]
-    return Table("folds", "Folds", rows, "An invalid fold has no model, so its held-out rows have no score.")
+    note = "An invalid fold has no model, so its objects have no score." * any(fold.invalid for fold in summary.folds)
+    return Table("folds", "Folds", rows, note)
 
 
-def _stratum(stratum: Stratum) -> Row:
-    return {"Stratum": f"{stratum.name}: {stratum.level}", "Median": stratum.median}
+def _stratum(stratum: Stratum, features: Mapping[str, Formula]) -> Row:
+    name = features[stratum.name].label if stratum.kind == "feature" else stratum.name
+    levels = {"low": f"up to {show(stratum.median, MEASURED)}", "high": f"over {show(stratum.median, MEASURED)}"}
+    return {"Subset": f"{name}: {levels.get(stratum.level, stratum.level)}"}
 
 
-def _strata(summary: ComparisonSummary) -> Table:
+def _strata(summary: ComparisonSummary, features: Mapping[str, Formula]) -> Table:
     rows = [
-        {**_stratum(stratum), "Positive": stratum.counts.positive, "Negative": stratum.counts.negative}
-        | {load.name: load.recovered for load in stratum.methods}
-        for stratum in summary.strata
+        {**_stratum(own, features), "Positive": own.counts.positive, "Negative": own.counts.negative}
+        | _found(own.counts, own.methods)
+        for own in summary.strata
+        if own.counts.requested
     ]
-    note = "Under each method, the positives it recovered. Low is at or below the median of all requested rows."
-    return Table("strata", "Recovery by stratum", rows, note, {"Median": MEASURED})
+    note = "Under each method, the positives that it found. A feature is split at its median over all objects."
+    return Table("strata", "Positives found in each subset", rows, note)
 
 
-def _strata_reviews(summary: ComparisonSummary) -> Table:
+def _strata_reviews(summary: ComparisonSummary, features: Mapping[str, Formula]) -> Table:
     rows = [
-        {**_stratum(stratum), "Rows": stratum.counts.requested, "Unknown": stratum.counts.unknown}
-        | {load.name: load.all_reviews for load in stratum.methods}
-        for stratum in summary.strata
+        {**_stratum(own, features), "Objects": own.counts.requested, "Unknown": own.counts.unknown}
+        | _if_scored(own.counts, {load.name: load.all_reviews for load in own.methods})
+        for own in summary.strata
+        if own.counts.requested
     ]
-    note = "Under each method, the rows it selected from all requested rows."
-    return Table("strata_reviews", "Selection by stratum", rows, note, {"Median": MEASURED})
+    note = "Under each method, how many it would pick from all objects, labelled or not."
+    return Table("strata_reviews", "Objects picked from each subset", rows, note)
 
 
-def _covariates(summary: ComparisonSummary) -> Table:
-    rows = [{name.capitalize(): value for name, value in asdict(entry).items()} for entry in summary.covariates]
+def _covariates(summary: ComparisonSummary, features: Mapping[str, Formula]) -> Table:
+    rows = [
+        {name.capitalize(): value for name, value in asdict(entry).items()} | {"Feature": features[entry.feature].label}
+        for entry in summary.covariates
+    ]
     formats = dict.fromkeys(("Mean", "Minimum", "Maximum"), MEASURED)
-    return Table("covariates", "Covariates of labelled and unknown rows", rows, formats=formats)
+    return Table("covariates", "How labelled objects differ from the rest", rows, formats=formats)
+
+
+def _features(features: Mapping[str, Formula]) -> Table:
+    rows = [
+        {"View": own.view, "Feature": own.name, "Formula": own.text, "Unit": own.unit, "Only where": own.where or ""}
+        for own in features.values()
+    ]
+    return Table("features", "Each feature's formula", rows).without_empty_columns()
 
 
 def _methods(results: Results) -> Table:
     rows = [_method(method, results.protocol) for method in results.protocol.methods[: len(results.loads)]]
-    note = "Latent views are completed and encoded; values and availability masks go straight to the ranker."
-    return Table("methods", "What each method is given", rows, note, {"Ridge": "g"})
+    note = "`all` means the views that the baselines share, and `bypass` the features given beside the embedding."
+    return Table("methods", "What each method is given", rows, note, {"Ridge": "g"}).without_empty_columns()
 
 
 def _method(method: Method, protocol: Protocol) -> Row:
-    inputs = {"Latent": method.latent, "Values": method.values, "Masks": method.masks}
+    inputs = {"Embeds": method.latent, "Values of": method.values, "Gaps of": method.masks + method.presence}
     return {
         "Method": method.name,
-        **{heading: ", ".join(views) or "none" for heading, views in inputs.items()},
-        "Ranker": method.ranker,
+        **{heading: ", ".join(views) for heading, views in inputs.items()},
+        "Ranker": RANKERS[method.ranker],
         "Rank": protocol.rank_of(method) or None,
         "Ridge": protocol.ridge_of(method) if method.ranker == "kernel" else None,
     }
+
+
+def _joins(joins: Sequence[JoinSummary], results: Results) -> Table:
+    rows = [
+        {
+            "Catalogue": join.name + " (for the label)" * join.for_label,
+            "Matched by": join.by,
+            "Radius (arcsec)": results.joins[join.name].radius_arcsec,
+            "Its rows": join.rows,
+            "Objects matched": join.matched,
+            "Median separation (arcsec)": join.median_separation_arcsec,
+            "With several in reach": join.with_rivals,
+            "Sharing a counterpart": join.sharing,
+        }
+        for join in joins
+    ]
+    note = "The nearest counterpart is used. An object that has none stays in the study."
+    return Table("joins", "Cross-matches", rows, note, {"Radius (arcsec)": "g"})
 
 
 def _screens(screens: Screens) -> Table:
@@ -203,7 +260,6 @@ def _saved_predictions(published: PublishedComparison) -> Table:
 
 def _published(results: Results) -> Table:
     published = results.spec.published
-    auc = {contrast.name: contrast.macro.test_auc for contrast in results.ablation.methods} if results.ablation else {}
     rows = [
         {
             "Method": load.name,
@@ -211,7 +267,7 @@ def _published(results: Results) -> Table:
             "Published recovered": theirs.recovered,
             "Unknown": load.all_unknown,
             "Published unknown": theirs.all_unknown,
-            "Held-out AUC": auc.get(load.name),
+            "Held-out AUC": results.aucs.get(load.name),
             "Published AUC": theirs.held_out_auc,
         }
         for load, theirs in zip(results.loads, published.methods, strict=False)

@@ -1,58 +1,67 @@
 """Where an attempt came from, what it cost, and what its receipt says. Any of these records may be missing."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from msgspec.structs import asdict
 
 from viewrank.custody.attempt import ORIGIN
-from viewrank.custody.receipts import Predicate, RelatedAttempt, read_if_sound
-from viewrank.custody.records import Build, Origin, Registration, StageRecord
-from viewrank.io.files import sha256_of
-from viewrank.report.standing import REGISTRATION, Standing
+from viewrank.custody.receipts import Finding, Predicate, read_if_sound
+from viewrank.custody.records import Awaited, Build, Origin, Registration, StageRecord
+from viewrank.custody.stored import budgets_in_force
+from viewrank.io.files import InputFile
+from viewrank.report.standing import Standing
 from viewrank.report.table import Row, Table, in_words
 from viewrank.spec.settings import MIB, Budgets
 
 SCOPES = {
-    "real-data": "The rows are not simulated",
-    "raw-inputs": "Checked from the raw inputs, not from imported copies or saved arrays",
-    "frozen-study": "The spec is the frozen one",
-    "published-population": "The frozen study, on the published population's counts",
-    "both-studies": "The comparison and the ablation ran in one attempt",
+    "real-data": "The objects are not simulated",
+    "raw-inputs": "The check began from the original files",
+    "standard-rules": "The rules are the standard ones, or stricter",
+    "refitted": "The training of every method in the verdict was confirmed",
+    "both-studies": "The attempt holds the ablation as well as the comparison",
     "supported": "The verdict is a supported gain",
 }
-_FACT = ("Item", "Value")
+FROZEN_SCOPES = {
+    "frozen-study": "The spec is that of the frozen study of dust clumps",
+    "published-population": "The objects number as in the published study",
+    "published-inputs": "The inputs are the published study's own files",
+}
+_ABOUT_HASHES = ("hash-mismatch", "input-changed")  # a version-1 receipt gives their hashes as found and expected
 
 
 def custody_tables(standing: Standing) -> Iterator[Table]:
     registration, receipt = standing.registration, standing.receipt
-    yield Table(
-        "provenance", "The attempt's record", [dict(zip(_FACT, fact, strict=True)) for fact in _facts(standing)]
-    )
+    yield Table("provenance", "The attempt's record", [{"Item": item, "Value": own} for item, own in _facts(standing)])
     if registration:
-        yield _inputs(registration)
+        yield _inputs(registration, read_if_sound(standing.folder / "comparison" / "awaited.json", Awaited))
+        yield _related(standing, registration)
     if standing.record:
-        rows = [_stage(stage, registration.budgets if registration else None) for stage in standing.record.stages]
-        note = "Times and memory are as the worker reported them. Registration and comparison share one budget."
-        budgets = dict.fromkeys(("Time budget", "Memory budget", "Output budget"), ",g")
-        yield Table("resources", "Resources against budgets", rows, note, budgets | {"Peak memory (MiB)": ".0f"})
-    if receipt and not receipt.changes:
-        yield _scope(receipt.predicate) if standing.state == "verified" else _findings(receipt.predicate)
+        rows = [_stage(stage, budgets_in_force(standing.record, registration)) for stage in standing.record.stages]
+        note = "Times and memory are as the run reported them. Registration and comparison share one budget."
+        formats = dict.fromkeys(("Time budget", "Memory budget", "Output budget", "Peak memory (MiB)"), ",.0f")
+        yield Table("resources", "Time and memory", rows, note, formats | {"Output budget": ",.4g"})
+    if standing.passed:
+        yield _scope(standing.passed, own_table=bool(registration and registration.source == "table"))
+    elif receipt and receipt.failed:
+        note = "Earliest first. Each clause is in viewrank's `shared_specs`."
+        yield Table("findings", "What the checker found", list(map(_finding, receipt.predicate.findings)), note)
 
 
-def attempts_table(others: list[RelatedAttempt], standing: Standing, protocol_sha256: str) -> Table:
+def _related(standing: Standing, registration: Registration) -> Table:
     rows = [
         {
             "Attempt": other.id,
-            "When": "earlier" if other.id < standing.id else "later",
-            "Status": other.status,
-            "Spec": "the same" if other.protocol_sha256 == protocol_sha256 else "DIFFERENT",
-            "Verdict": other.verdict and in_words(other.verdict),
-            "Protocol SHA-256": other.protocol_sha256,
+            "When": other.when,
+            "Study": other.name,
+            "Spec": "the same" if other.protocol_sha256 == registration.protocol_sha256 else "DIFFERENT",
+            "Plain repeat": standing.repeats(other),
+            "Labelled objects shared": other.shared_labels,
+            "Verdict": in_words(other.verdict) if other.verdict else f"none ({other.status or 'unfinished'})",
         }
-        for other in others
+        for other in standing.related
     ]
     note = "As they report themselves. Attempts made in another output folder cannot be seen from here."
-    return Table("other_attempts", "Other attempts on the same inputs", rows, note)
+    return Table("other_attempts", "Other attempts on the same objects", rows, note)
 
 
 def _facts(standing: Standing) -> Iterator[tuple[str, object]]:
@@ -63,13 +72,13 @@ def _facts(standing: Standing) -> Iterator[tuple[str, object]]:
         yield "Manifest SHA-256", record.manifest_sha256
     if registration := standing.registration:
         yield from {"Source": registration.source, "Protocol SHA-256": registration.protocol_sha256}.items()
-        yield "Registration SHA-256", sha256_of(standing.folder / REGISTRATION)
+        yield "Registration SHA-256", standing.registration_sha256
         yield "Seeds", ", ".join(f"{study} {seed}" for study, seed in asdict(registration.seeds).items())
         yield from _build("Build", registration.build)
     if origin := read_if_sound(standing.folder / ORIGIN, Origin):
         yield "Comparison copied from", origin.id
         yield from _build("Ablation build", origin.build)
-    if (receipt := standing.receipt) and not receipt.changes:
+    if (receipt := standing.receipt) and (receipt.verified or receipt.failed):
         yield "Receipt", receipt.path.name
         yield from ((f"Check of the {study}", in_words(result)) for study, result in receipt.predicate.studies.items())
         yield "Checker version", receipt.predicate.checker.get("version")
@@ -82,8 +91,9 @@ def _build(title: str, build: Build) -> Iterator[tuple[str, str]]:
     yield f"{title} SHA-256", build.code_sha256
 
 
-def _inputs(registration: Registration) -> Table:
-    files = {"input": registration.inputs, "original": registration.originals}
+def _inputs(registration: Registration, awaited: Awaited | None) -> Table:
+    files: dict[str, Sequence[InputFile]] = {"input": registration.inputs, "original": registration.originals}
+    files["added after registration"] = awaited.inputs if awaited else []
     rows: list[Row] = [
         {"File": file.path, "Kind": kind, "Bytes": file.bytes, "SHA-256": file.sha256}
         for kind, own in files.items()
@@ -93,7 +103,7 @@ def _inputs(registration: Registration) -> Table:
         {"File": name, "Kind": "attached", "Bytes": None, "SHA-256": digest}
         for name, digest in registration.attached.items()
     ]
-    return Table("inputs", "Registered files", rows)
+    return Table("inputs", "Input files", rows)
 
 
 def _stage(stage: StageRecord, budgets: Budgets | None) -> Row:
@@ -109,16 +119,18 @@ def _stage(stage: StageRecord, budgets: Budgets | None) -> Row:
     }
 
 
-def _scope(predicate: Predicate) -> Table:
-    rows = [{"Scope": name, "Meaning": SCOPES.get(name), "Holds": holds} for name, holds in predicate.scope.items()]
-    notes = [predicate.registration.note] if predicate.registration and predicate.registration.note else []
-    return Table("scope", "The receipt's scope", rows, " ".join(notes))
+def _scope(predicate: Predicate, *, own_table: bool) -> Table:
+    rows = [
+        {"Statement": meaning, "Holds": predicate.scope[name], "Scope": name}
+        for name, meaning in (SCOPES if own_table else SCOPES | FROZEN_SCOPES).items()
+        if name in predicate.scope
+    ]
+    return Table("scope", "What the check showed", rows, "`viewrank-check --require` takes the names under Scope.")
 
 
-def _findings(predicate: Predicate) -> Table:
-    rows = []
-    for finding in predicate.findings:
-        details = asdict(finding)
-        row = {name.capitalize(): details.pop(name) for name in ("stage", "clause", "code", "message")}
-        rows.append(row | {"Details": "; ".join(f"{k} {v}" for k, v in details.items() if v is not None)})
-    return Table("findings", "The checker's findings", rows, "Earliest stage first. Clauses are those of the specs.")
+def _finding(finding: Finding) -> Row:
+    details = asdict(finding)
+    row = {name.capitalize(): details.pop(name) for name in ("message", "stage", "clause", "code")}
+    names = {"found": "registered", "expected": "now"} if finding.code in _ABOUT_HASHES else {}
+    names = {"artifact": "file", "found": "the attempt has", "expected": "the checker gets"} | names
+    return row | {"Details": "; ".join(f"{names.get(k, k)} {v}" for k, v in details.items() if v is not None)}

@@ -1,10 +1,11 @@
-"""One table type for the page, the terminal, JSON and CSV, so that they cannot disagree."""
+"""One table type for the page, the terminal, JSON, CSV and LaTeX, so that they cannot disagree."""
 
 import csv
 import io
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from textwrap import fill
 
 from viewrank.errors import printable
 
@@ -12,6 +13,12 @@ Row = Mapping[str, object]
 WIDTH = 100  # of a paragraph in the terminal
 SIGNED, MEASURED = "+.3f", ".5g"
 _FORMULA_STARTS = ("=", "+", "-", "@")
+_LATEX = str.maketrans(
+    {char: f"\\{char}" for char in "&%$#_{}"}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "\n": " "}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "`": "", "°": r"$^\circ$"}
+    | {"[": "{[}", "]": "{]}", "*": "{*}"}  # or a row's first cell could be taken for an option of the line break
+)
 
 
 @dataclass(frozen=True)
@@ -37,6 +44,10 @@ class Table:
     def text_columns(self) -> list[bool]:
         return [any(isinstance(row[heading], str) for row in self.rows) for heading in self.headings]
 
+    def without_empty_columns(self) -> "Table":
+        kept = [heading for heading in self.headings if any(row[heading] not in (None, "") for row in self.rows)]
+        return replace(self, rows=[{heading: row[heading] for heading in kept} for row in self.rows])
+
     def shown(self, row: Row) -> list[str]:
         return [show(value, self.formats.get(heading)) for heading, value in row.items()]
 
@@ -57,6 +68,33 @@ class Table:
 
     def csv(self, stamp: str) -> bytes:
         return csv_bytes([*map(key_of, self.headings), "standing"], ([*row.values(), stamp] for row in self.rows))
+
+    def latex(self, stamp: str) -> bytes:
+        """Rounded as on the page. It needs no package."""
+        sides = "".join("l" if is_text else "r" for is_text in self.text_columns)
+        rows = ([latex_text(cell) for cell in self.shown(row)] for row in self.rows)
+        body = [" & ".join(re.sub(r"^-(?=[\d.])", "$-$", cell) for cell in row) + r" \\" for row in rows]
+        caption = " ".join(filter(None, [self.title + "." * (self.title[-1] != "?"), self.note, f"({stamp})"]))
+        lines = [
+            r"\begin{table}",
+            rf"\caption{{{latex_text(caption)}}}",
+            rf"\begin{{tabular}}{{{sides}}}",
+            r"\hline",
+            " & ".join(map(latex_text, self.headings)) + r" \\ \hline",
+            *body,
+            r"\hline",
+            r"\end{tabular}",
+            r"\end{table}",
+        ]
+        return "".join(f"{line}\n" for line in lines).encode()
+
+
+def latex_text(text: str) -> str:
+    r"""
+    >>> print(latex_text(r"5% of w1_w2, \input{x}"))
+    5\% of w1\_w2, \textbackslash{}input\{x\}
+    """
+    return printable(text).translate(_LATEX)
 
 
 def show(value: object, number_format: str | None = None) -> str:
@@ -83,6 +121,29 @@ def key_of(heading: str) -> str:
 
 def in_words(name: str) -> str:
     return name.replace("_", " ")
+
+
+def paragraph(*sentences: str, indent: str = "") -> str:
+    return fill(" ".join(sentences), WIDTH, subsequent_indent=indent, break_on_hyphens=False, break_long_words=False)
+
+
+def listed(words: Iterable[str], most: int = 6) -> str:
+    """
+    >>> listed("a"), listed("abc"), listed("abcde", most=3)
+    ('a', 'a, b and c', 'a, b and 3 more')
+    """
+    own = list(words)
+    if len(own) > most:
+        own[most - 1 :] = [f"{len(own) - most + 1:,} more"]
+    return " and ".join(filter(None, [", ".join(own[:-1]), *own[-1:]]))
+
+
+def counted(number: int, noun: str) -> str:
+    """
+    >>> counted(1, "review"), counted(1200, "review")
+    ('1 review', '1,200 reviews')
+    """
+    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def csv_bytes(header: Sequence[str], rows: Iterable[Iterable[object]]) -> bytes:
