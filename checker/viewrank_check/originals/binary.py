@@ -29,7 +29,7 @@ from ..reading.source import (
 from ..spec.single_table import WHITE_SPACE
 from .original import Original, Table
 
-FITS_BYTES, HDF5_BYTES = 48 * MIB, 32 * MIB  # for the library and a block
+FITS_BYTES, HDF5_BYTES = 72 * MIB, 48 * MIB  # for the library and the blocks in hand, as measured
 FITS_BLOCK_BYTES, FITS_RECORD = 2 * MIB, 2880
 COPIES_HELD = 4  # of data that must be read whole
 COLUMN_META = "__table_column_meta__"

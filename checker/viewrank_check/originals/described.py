@@ -18,7 +18,7 @@ from .delimited import Body, Row, split_rows
 from .numbers import ANGLE_TOLERANCE
 from .original import Original, in_blocks, lines_of
 
-ASTROPY_BYTES = 48 * MIB
+ASTROPY_BYTES = 56 * MIB
 BYTES_PER_TEXT_BYTE = 30  # Astropy holds every cell as a text, and then as a number
 NUMBER_TYPE = r"u?int[0-9]*|float[0-9]*"
 SEXAGESIMAL_COLUMNS = {"RAh", "RAm", "DE-", "DEd", "DEm"}

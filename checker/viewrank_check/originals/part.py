@@ -24,6 +24,7 @@ from .votable import votable_tables
 from .workbook import workbook_tables
 
 UNITS_BYTES, FRAMES_BYTES = 32 * MIB, 64 * MIB  # what those parts of Astropy take
+BLOCKS_BYTES = 32 * MIB  # for those in hand, of the original and of its copy
 WIDENING = ("parquet", "arrow", "npz")
 
 Expected = dict[str, Scalars | Vectors]
@@ -72,6 +73,7 @@ def _plain_name(name: str) -> str:
 
 class Part:
     def __init__(self, original: Original, form: Format, layout: CatalogueColumns) -> None:
+        original.afford(BLOCKS_BYTES)
         self.original, self.layout = original, layout
         self.table, self.source = choose_table(TABLES_OF[form](original), original, layout.keys.table_name)
         self.header = original.header(self.source.names)
