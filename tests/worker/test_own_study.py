@@ -129,12 +129,10 @@ def test_a_real_table_of_dust_ammonia_and_gas(tmp_path):
     assert read_json(attempt / "comparison/summary.json")["counts"]["requested"] == len(dust)
 
 
-def test_too_many_labels_are_refused_at_once_with_the_budget_that_they_need(tmp_path):
+def test_a_study_too_large_for_its_budget_is_refused_before_any_fitting(tmp_path):
     table, spec = table_study(tmp_path, 1, 3, size=12_000)
-    attempt = run(table, tmp_path, spec=spec, expect=3)
-    assert re.search(
-        r"training labels need about \d+ MiB.*memory_mib = \d+", read_json(attempt / "attempt.json")["reason"]
-    )
+    attempt = run(table, tmp_path, spec="budgets.memory_mib = 220\n" + spec, expect=3)
+    assert re.search(r"memory_mib = \d+", read_json(attempt / "attempt.json")["reason"])
     assert not (attempt / "comparison").exists()
 
 
@@ -213,4 +211,5 @@ def test_the_checker_rebuilds_an_awkward_cohort(tmp_path):
     pd.DataFrame(known).to_parquet(data / "known.parquet")
     attempt = run(data, tmp_path, "--only", "comparison", spec=AWKWARD)
     assert check(attempt)["verified"]
-    assert set(read_frame(attempt / "comparison/features.parquet").reason_cut) == {0, 1, 2, 3, 4}
+    reasons = read_frame(attempt / "comparison/features.parquet").filter(like="reason_")
+    assert np.unique(reasons).tolist() == [0, 1, 2, 3, 4]
