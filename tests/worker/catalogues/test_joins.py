@@ -50,7 +50,7 @@ def test_the_radius_is_inclusive_in_every_direction_all_over_the_sky():
         pairs = index.pairs(points.ra.deg, points.dec.deg)
         within = points.separation(targets).arcsec <= 2
         assert pairs.point[pairs.point == pairs.target].tolist() == np.flatnonzero(within).tolist()
-        assert within.mean() == pytest.approx(offset < 2, abs=0.01)
+        assert within.mean() == pytest.approx(float(offset < 2), abs=0.01)
 
 
 @pytest.mark.parametrize("centre", [(0, 0), (40, 90), (0, -89.999)])

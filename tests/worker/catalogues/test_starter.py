@@ -83,9 +83,11 @@ def test_awkward_names_keys_scores_and_the_choice_of_the_table(tmp_path):
     }
     for name, columns in catalogues.items():
         pd.DataFrame(columns).to_csv(data / f"{name}.csv", index=False)
+    (data / "log.csv").write_text("night,seeing\nMonday,0.8\nTuesday,1.1\n")
     (data / "photo.bin").write_bytes(bytes(100))
     text = started(tmp_path, data, "stars.csv")
     spec = tomllib.loads(text)
+    assert list(spec["join"]) == ["my_2mass_new", "table_2"]
     assert spec["join"]["table_2"] == {"file": "table 2.csv", "key": "id", "on": "host"}
     assert spec["table"]["views"] == {
         "stars": [{"column": odd, "missing_values": [-999, 0]}],

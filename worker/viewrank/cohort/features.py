@@ -58,7 +58,7 @@ def measure(
     trees = [tree for own in formulas for tree in (None if _in_place(own) else own.value, own.where)]
     cells = catalogues.cells(parents, found, trees, list(_targets(formulas, features, reasons)))
     # A column of a wide matrix is slow to reach, so a few at a time are laid out end to end.
-    step = min(_MOST_COLUMNS_AT_ONCE, 1 + _NUMBERS_AT_ONCE // len(parents))
+    step = min(_MOST_COLUMNS_AT_ONCE, 1 + _NUMBERS_AT_ONCE // max(1, len(parents)))
     for some in (slice(start, start + step) for start in range(0, len(formulas), step)):
         values, codes = _transposed(features[:, some]), _transposed(reasons[:, some])
         for formula, own_values, own_codes in zip(formulas[some], values, codes, strict=True):

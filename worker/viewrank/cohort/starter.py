@@ -76,12 +76,13 @@ def write_starter_spec(data: Path, spec_path: Path, table: str | None = None) ->
     if not samples:
         raise InputError(f"{data}: holds no catalogue. Give the folder that has them, or one table's own path.")
     main = _main_table(samples, table)
-    write_bytes(spec_path, _Starter(main, samples, spec).text().encode(errors="backslashreplace"))
+    joined = [sample for sample in samples if sample is not main and _can_be_joined(sample, main)]
+    write_bytes(spec_path, _Starter(main, joined, spec).text().encode(errors="backslashreplace"))
 
 
 def _samples(folder: Path, spec: Spec) -> Iterator[Sample]:
     for entry in entries(folder):
-        if entry.suffix.lower() not in _NOT_CATALOGUES and not (entry / "attempts").exists():
+        if entry.suffix.lower() not in _NOT_CATALOGUES and entry.name != "out" and not (entry / "runs").is_dir():
             try:
                 yield Sample(entry, spec.columns)
             except InputError as error:
@@ -102,13 +103,21 @@ def _main_table(samples: Sequence[Sample], name: str | None) -> Sample:
     return max(samples, key=likelihood)
 
 
+def _can_be_joined(sample: Sample, table: Sample) -> bool:
+    """An embedding is meant to be, even if the first rows of the two files have no ID in common."""
+    if sample.coordinates or sample.embeddings or sample.scores or sample.key_into(table):
+        return True
+    log.warning(f"left out of the spec: {sample.path.name} has no coordinates, and no ID that {table.path.name} has.")
+    return False
+
+
 class _Starter:
-    def __init__(self, table: Sample, samples: Sequence[Sample], spec: Spec) -> None:
+    def __init__(self, table: Sample, joined: Sequence[Sample], spec: Spec) -> None:
         self._table, self._spec, self._named = table, spec, dict[str, Sample]()
-        for sample in (table, *(other for other in samples if other is not table)):
+        for sample in (table, *joined):
             self._named[self._name_for(sample)] = sample
         self._fills = [_USUAL_FILL]
-        for sample in samples:
+        for sample in self._named.values():
             for name in sample.measurements:
                 found = suspect_numbers(sample.numbers[name])
                 self._fills += [fill for fill in found if _is_never_measured(fill) and fill not in self._fills]
