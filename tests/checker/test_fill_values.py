@@ -1,4 +1,4 @@
-"""Both sides of each rule on useless features, fill values and placeholders (L7 to L9)."""
+"""Both sides of each rule on useless features, fill values and placeholders (L7 to L9, A10)."""
 
 from collections import Counter
 
@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 
 from checker.cohorts import rebuild, refused, table_of
+from viewrank_check.rebuild.molecular import refuse_foreign_flags
 from viewrank_check.rebuild.own.fill_values import Forms, suspect_numbers
+from viewrank_check.spec.study import load_study
 from viewrank_check.spec.values import plain_form
 
 MAGNITUDES = np.linspace(14.25, 19.75, 21).tolist()
@@ -108,3 +110,19 @@ def test_scores_and_a_vectors_narrow_element_are_let_be(tmp_path):
     assert rebuild(tmp_path, spec, table)[1].features.shape == (2, 5)
     with refused("L7"):
         rebuild(tmp_path, spec, table | {"v": [[1e-12, 0.5], [3e-12, 0.5]]})
+
+
+@pytest.mark.parametrize(
+    ("foreign", "allowed"),
+    [
+        (["Y", "N", "1.0"], ["Y", "N", "2.0"]),
+        (["D"] * 10 + [None] * 20, ["D"] * 9),
+        (["D"] * 10 + ["N"] * 9, ["D"] * 10 + ["N"] * 9 + ["M"]),
+        (["D"] * 10, ["*"] * 10),
+    ],
+)
+def test_detection_flags_in_another_notation_are_refused(foreign, allowed):
+    rules = load_study(None).protocol.catalogues.molecular
+    refuse_foreign_flags("DSIO", allowed, rules)
+    with refused("A10"):
+        refuse_foreign_flags("DSIO", foreign, rules)

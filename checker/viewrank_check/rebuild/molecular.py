@@ -1,5 +1,6 @@
 """MALT90: the edges between records and clumps (A2), and the labels (A10)."""
 
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +10,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from ..errors import InputError
-from ..reading.cells import Bools, Cells, Floats, Ints, refuse_repeats
+from ..reading.cells import Bools, Cells, Floats, Ints, Texts, refuse_repeats
 from ..reading.files import InputTable, gather
 from ..spec.protocol import Molecular
 from ..spec.study import Study
@@ -17,6 +18,10 @@ from .clumps import Clumps
 from .cohort import NEGATIVE, POSITIVE, UNKNOWN, Labels, count, spread
 from .sky import Pairs, Targets, distinct_positions
 from .splits import Link
+
+MARGINAL = "M"
+OTHER_NOTATIONS = {"YES", "NO", "TRUE", "FALSE", "T", "F", "1", "0", "1.0", "0.0"}
+MIN_FOREIGN_FLAGS = 10
 
 
 @dataclass(frozen=True)
@@ -90,14 +95,30 @@ def _measure(table: InputTable, own_record: Ints, rules: Molecular) -> dict[str,
 
     def convert(block: Cells) -> dict[str, NDArray[Any]]:
         cells = block.where(np.isin(block.rows, rows))
-        return {name: cells.numbers(name) for name in lines} | {"label": _labels(cells, rules)}
+        flags = {name: pc.ascii_upper(cells.text(name)).to_numpy(zero_copy_only=False) for name in rules.withheld}
+        return {name: cells.numbers(name) for name in lines} | flags
 
+    columns = gather(table.blocks(), convert)
+    flags = {name: columns.pop(name) for name in rules.withheld}
+    if table.rules.version > 1:
+        for name, column in flags.items():
+            refuse_foreign_flags(name, column, rules)
+    columns["label"] = _labels(np.array(list(flags.values())), rules)
     index = np.where(own_record >= 0, np.searchsorted(rows, own_record + 1), -1)
-    return {name: spread(values, index) for name, values in gather(table.blocks(), convert).items()}
+    return {name: spread(values, index) for name, values in columns.items()}
 
 
-def _labels(cells: Cells, rules: Molecular) -> Ints:
-    flags = np.array([pc.ascii_upper(cells.text(name)).to_numpy(zero_copy_only=False) for name in rules.withheld])
+def refuse_foreign_flags(name: str, flags: Texts, rules: Molecular) -> None:
+    """Flags in another notation would make every label unknown."""
+    given = Counter(flag for flag in flags if flag is not None)
+    foreign = given.keys() - {rules.detected, rules.not_detected, MARGINAL}
+    worded = sum(given[flag] for flag in foreign if any(map(str.isalnum, flag)))
+    if foreign & OTHER_NOTATIONS or (worded >= MIN_FOREIGN_FLAGS and 2 * worded > given.total()):
+        raise InputError("A10", f"{name} has flags other than {rules.detected} and {rules.not_detected}")
+
+
+def _labels(flags: Texts, rules: Molecular) -> Ints:
+    """`flags` is lines by records."""
     detected, not_detected = (flags == rules.detected).any(axis=0), (flags == rules.not_detected).all(axis=0)
     return np.select([detected, not_detected], [POSITIVE, NEGATIVE], UNKNOWN)
 
