@@ -36,6 +36,11 @@ def degrees_between(ones: Floats, others: Floats) -> Floats:
     return np.asarray(np.degrees(np.arctan2(sine, cosine)))
 
 
+def neighbours_together(points: Floats) -> Ints:
+    """An order of unit vectors in which a k-d tree is built and searched with few trips to main memory."""
+    return np.lexsort((points[:, 0], points[:, 1].round(2), points[:, 2].round(2)))
+
+
 def reduce_longitude(longitude: Floats) -> Floats:
     """To [0, 360). The second reduction is for a tiny negative angle, which the first rounds to 360."""
     return longitude % FULL_CIRCLE % FULL_CIRCLE

@@ -14,7 +14,15 @@ from ...spec.loosened import Blocks
 from ...spec.own_keys import BlockRules, OwnProtocol
 from ...spec.protocol import FULL_CIRCLE
 from ..cohort import Splits
-from ..sky import ARCSEC_PER_DEGREE, chord, degrees_between, distinct_positions, reduce_longitude, unit_vectors
+from ..sky import (
+    ARCSEC_PER_DEGREE,
+    chord,
+    degrees_between,
+    distinct_positions,
+    neighbours_together,
+    reduce_longitude,
+    unit_vectors,
+)
 from ..splits import Link, first_linked_row, tiles_of
 
 
@@ -103,9 +111,10 @@ def deal(tile: Ints, folds: int) -> Ints:
 def training_rows(frame: Frame, fold: Ints, folds: int, beyond_deg: float) -> tuple[Bools, float | None]:
     """U7, as rows by folds; and the least distance from a training row to a held-out row of its fold."""
     points = unit_vectors(frame.longitude, frame.latitude)
+    order = neighbours_together(points)
     trains, least = np.zeros((len(fold), folds), dtype=bool), math.inf
     for k in range(folds):
-        held_out, others = fold == k, fold != k
+        held_out, others = fold == k, order[fold[order] != k]
         # Each position once: a tree cannot divide a heap of equal points.
         longitude, latitude, _ = distinct_positions(frame.longitude[held_out], frame.latitude[held_out])
         tree = cKDTree(unit_vectors(longitude, latitude))

@@ -13,7 +13,15 @@ from ...reading.files import InputTable, gather
 from ...spec.own_keys import Join
 from ...spec.protocol import Sky
 from ..cohort import count
-from ..sky import ARCSEC_PER_DEGREE, chord, degrees_between, distinct_positions, reduce_longitude, unit_vectors
+from ..sky import (
+    ARCSEC_PER_DEGREE,
+    chord,
+    degrees_between,
+    distinct_positions,
+    neighbours_together,
+    reduce_longitude,
+    unit_vectors,
+)
 from ..splits import Link
 
 FREE_PAIRS, PAIRS_PER_PARENT = 1_000_000, 20
@@ -92,7 +100,8 @@ class _Search:
     def __init__(self, join: Join, directions: Floats, sky: Sky) -> None:
         assert join.radius_arcsec is not None
         self.join = join
-        self.placed = np.flatnonzero(~np.isnan(directions).any(axis=1))
+        order = neighbours_together(directions)
+        self.placed = order[~np.isnan(directions[order]).any(axis=1)]
         self.tree = cKDTree(directions[self.placed])
         self.reach = chord((join.radius_arcsec + sky.slack_arcsec) / ARCSEC_PER_DEGREE)
         self.room = FREE_PAIRS + PAIRS_PER_PARENT * len(directions)
