@@ -12,8 +12,8 @@ from ..errors import Halt
 from ..findings import Code
 from ..reading.cells import Bools, Floats
 from ..rebuild.cohort import NEGATIVE, POSITIVE, Cohort, Labels, count
+from ..spec.methods import Method
 from ..spec.protocol import Gates
-from ..spec.study import Method
 from .completion import fit_scaling
 from .fold import Fit, Fold, Groundwork
 from .kernel import kernel_bytes

@@ -11,7 +11,8 @@ from ..findings import Code
 from ..reading.cells import Bools, Floats, Ints, Texts
 from ..rebuild.cohort import Cohort
 from ..site import Site
-from ..spec.study import Method, Study
+from ..spec.methods import Method
+from ..spec.study import Study
 from .completion import Completion, Decomposition, distinct_rows, encode, standardise
 from .given import GivenRanker, missing_last
 from .hash_order import hash_places

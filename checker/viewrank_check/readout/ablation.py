@@ -13,7 +13,7 @@ from ..models.comparison import Fitted, saved_scores
 from ..models.fold import Fit, Fold
 from ..reading.cells import Floats
 from ..rebuild.cohort import Cohort
-from ..spec.study import Method
+from ..spec.methods import Method
 from .comparison import largest_difference
 from .diagnosis import diagnose
 from .intervals import Resamples, resample

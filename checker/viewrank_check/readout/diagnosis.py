@@ -5,8 +5,8 @@ import operator
 from collections.abc import Callable
 from fractions import Fraction
 
+from ..spec.methods import Method
 from ..spec.protocol import Protocol, exact
-from ..spec.study import Method
 from .metrics import is_eligible, less, mean
 from .reviews import Json
 

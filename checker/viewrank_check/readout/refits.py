@@ -17,8 +17,8 @@ from ..models.ranker import References, SavedFit, Scores
 from ..reading.cells import Bools, Floats, Ints, Texts
 from ..rebuild.cohort import NEGATIVE, POSITIVE, UNKNOWN, Cohort, Labels, count
 from ..site import Site
+from ..spec.methods import Method
 from ..spec.protocol import exact
-from ..spec.study import Method
 from .metrics import assessment, discrimination
 from .reviews import Json, rows_by
 

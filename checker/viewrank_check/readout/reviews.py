@@ -13,8 +13,8 @@ from ..findings import Code
 from ..models.hash_order import hash_places
 from ..reading.cells import Bools, Floats, Ints
 from ..rebuild.cohort import NEGATIVE, POSITIVE, UNKNOWN, Cohort, Labels, count
+from ..spec.methods import Method
 from ..spec.protocol import exact
-from ..spec.study import Method
 from .tallies import Tally
 
 Json = dict[str, Any]

@@ -12,8 +12,7 @@ import msgspec
 
 from ..errors import UsageError
 from .columns import CatalogueColumns, Columns
-from .methods import Method as Method
-from .methods import make_method, refuse_bad_rows, refuse_repeated_names
+from .methods import Method, make_method, refuse_bad_rows, refuse_repeated_names
 from .own_keys import OwnProtocol
 from .own_methods import adapt_to_own
 from .plan import Plan, holds_empty_text, make_plan
