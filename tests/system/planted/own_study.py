@@ -43,6 +43,7 @@ def write_catalogues(folder, rows):
     """Every star has two optical sources within the radius, a key that no double can hold, and one of three grades."""
     random = np.random.default_rng(1)
     z, ra, dec = random.normal(size=rows), random.uniform(10, 40, rows), random.uniform(20, 50, rows)
+    ra[1::2], dec[1::2] = ra[::2], dec[::2] + 0.12  # close pairs, for the buffer to part
     keys = 2**53 + 1 + 8 * np.arange(rows)
 
     def noisy(noise, signal=z):
@@ -88,7 +89,10 @@ def leaked_to(name):
     def leak(method):
         return structs.replace(method, values=(*method.values, "embedding")) if method.name == name else method
 
-    return given("Fold.design", method=leak)
+    def in_methods(protocol):
+        return with_value(protocol, "comparison.methods", tuple(map(leak, protocol.comparison.methods)))
+
+    return after("with_own_methods", in_methods)
 
 
 def without_a_baseline(protocol):
@@ -122,7 +126,7 @@ FAULTS = [
     Fault("blocks dealt by their number", "split", after("deal", lambda _, tile, folds: tile % folds)),
     Fault("half the buffer", "split", given("beyond_buffer", buffer_deg=lambda buffer: buffer / 2)),
     # Baselines
-    Fault("trees with fewer rounds", "file-malformed", in_protocol("trees.rounds", 90)),
+    Fault("trees with fewer rounds", "trees", in_protocol("trees.rounds", 90)),
     Fault("trees stopped early", "trees", after("Trees.fit", stopped_early)),
     Fault("trees with larger leaves", "trees", in_protocol("trees.min_leaf_rows", 12)),
     Fault("trees with a dropped feature", "trees", after("Trees._bins", without_last_column)),
