@@ -48,7 +48,7 @@ def clusters(random: Random) -> Sky:
 
 def cap(south: float, north: float, random: Random) -> Sky:
     return random.uniform(0, 360, ROWS), np.degrees(
-        np.arcsin(random.uniform(*np.sin(np.radians([south, north])), ROWS))
+        np.arcsin(random.uniform(np.sin(np.radians(south)), np.sin(np.radians(north)), ROWS))
     )
 
 
