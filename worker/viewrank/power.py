@@ -14,7 +14,7 @@ from viewrank.custody.results import load_comparison
 from viewrank.custody.stored import registered_spec
 from viewrank.data import resolve_data
 from viewrank.errors import InputError
-from viewrank.opening import open_source
+from viewrank.opening import narrow, open_source
 from viewrank.progress import progress
 from viewrank.report.standing import standing_of
 from viewrank.report.table import WIDTH, Table
@@ -112,7 +112,7 @@ def _placed(plan: Plan, spec: Spec, spec_path: Path | None, out: Path) -> Assume
     rule, totals = spec.protocol.splits, (plan.positives or 0, plan.negatives or 0)
     if plan.data is not None:
         data = resolve_data(plan.data, spec, spec_path, out)
-        population = open_source(data.inputs(), spec).population
+        population = open_source(narrow(data.inputs(), spec), spec).population
         if not population.can_have_label.any():
             raise InputError(f"{data.given}: no row can have a label. Use --tiles or --per-tile to plan without it.")
         return Assumed(population.splits, *totals, [], "even", np.flatnonzero(population.can_have_label))
@@ -222,4 +222,4 @@ def _remarks(power: Power) -> Iterator[str]:
     if power.format == 1 and any(
         row.false_support.estimate - 2 * row.false_support.error > _PROMISED_FALSE_RATE for row in as_assumed
     ):
-        yield f"False support passes the promised {_PROMISED_FALSE_RATE:.1%}, since a bootstrap over few tiles is too confident."
+        yield f"False support passes the promised {_PROMISED_FALSE_RATE:.1%}: a bootstrap over few tiles is too sure."
