@@ -18,7 +18,8 @@ LAYERS = [  # lowest first
     {"custody"},
     {"data", "opening", "preflight"},
     {"report"},
-    {"stages", "pipeline", "power"},
+    {"stages", "pipeline", "power", "scoring", "score_file"},
+    {"api"},
     {"cli", "__main__"},
 ]
 LEVEL = {name: level for level, layer in enumerate(LAYERS) for name in layer}

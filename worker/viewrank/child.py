@@ -1,6 +1,7 @@
 """Runs a command in a process of its own, which reports back as data: one JSON event to a line, down a pipe."""
 
 import json
+import logging
 import os
 import signal
 import subprocess
@@ -24,6 +25,7 @@ class Logged(msgspec.Struct, tag=True):
 
 class Done(msgspec.Struct, tag=True):
     result: Any
+    text: str
 
 
 class Failed(msgspec.Struct, tag=True):
@@ -35,8 +37,13 @@ class Failed(msgspec.Struct, tag=True):
 Event = Logged | Done | Failed
 
 
-def call(*words: str, relay_notices: bool = False) -> Any:
-    """What `viewrank WORDS --json` would print. The child's memory is no part of this process's peak."""
+def call(*words: str) -> Any:
+    """What `viewrank WORDS --json` would print. Its notices pass as progress, for the caller to give in its own time."""
+    return converse(*words, notices=PROGRESS).result
+
+
+def converse(*words: str, notices: int = logging.WARNING) -> Done:
+    """The child's memory is no part of this process's peak, and its settings do not touch this process."""
     ending: Done | Failed | None = None
     reading, writing = os.pipe()
     with os.fdopen(reading, "rb") as events:
@@ -54,7 +61,7 @@ def call(*words: str, relay_notices: bool = False) -> Any:
                 for line in events:
                     event = msgspec.convert(json.loads(line), Event)
                     if isinstance(event, Logged):
-                        log.log(event.level if relay_notices else PROGRESS, event.text, extra={"share": event.share})
+                        log.log(min(event.level, notices), event.text, extra={"share": event.share})
                     else:
                         ending = event
             except BaseException:
@@ -62,7 +69,7 @@ def call(*words: str, relay_notices: bool = False) -> Any:
                 events.read()  # its last words, which it must be able to write
                 raise
     if isinstance(ending, Done):
-        return ending.result
+        return ending
     raise _failure(ending, words[0], child.returncode)
 
 

@@ -3,7 +3,6 @@
 import os
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable, Sequence
-from keyword import iskeyword
 from pathlib import Path
 from typing import NoReturn
 from urllib.parse import urlsplit
@@ -58,13 +57,16 @@ def _parser() -> ArgumentParser:
         ("fetch", "download the four catalogues from IRSA and VizieR", _fetch),
         ("report", "turn an attempt and its receipt into one offline page", _report),
         ("explain", "show the evidence behind a row's features and ranks", _explain),
+        ("score", "rank a new table with a verified attempt's models", _score),
+        ("list", "list the attempts, with their study, verdict and standing", _out),
+        ("compare", "show how attempts differ in inputs, settings and results", _compare),
     ):
         command = commands.add_parser(
             name, help=purpose, description=purpose[0].upper() + purpose[1:] + ".", allow_abbrev=False
         )
         declare(command)
         command.add_argument("--json", action="store_true", help="print the result as JSON")
-        command.set_defaults(command=name + "_" * iskeyword(name))
+        command.set_defaults(command=name + "_" * (name in ("import", "list")))
     return parser
 
 
@@ -173,8 +175,21 @@ def _explain(command: ArgumentParser) -> None:
     _out(command)
 
 
+def _score(command: ArgumentParser) -> None:
+    command.add_argument("run", metavar="RUN", help="a verified attempt's folder or id")
+    command.add_argument("table", type=_path, metavar="DATA", help="the new table, or a folder laid out as the study's")
+    command.add_argument("--joins", type=_path, metavar="DIR", help="the catalogues to join (default: beside DATA)")
+    command.add_argument("--output", type=_path, metavar="FILE", help="a new .parquet or .csv (default: in OUT/scores)")
+    _out(command)
+
+
+def _compare(command: ArgumentParser) -> None:
+    command.add_argument("runs", nargs="+", metavar="RUN", help="attempts' folders or ids")
+    _out(command)
+
+
 def _fetch(command: ArgumentParser) -> None:
-    command.add_argument("folder", type=_folder, metavar="DIR", help="a new DATA folder, or an unfinished download")
+    command.add_argument("folder", type=_path, metavar="DIR", help="a new DATA folder, or an unfinished download")
     for service, address in _SERVICES.items():
         variable = f"VIEWRANK_{service.upper()}_URL"
         command.add_argument(
@@ -199,9 +214,9 @@ def _fetch(command: ArgumentParser) -> None:
         )
 
 
-def _folder(text: str) -> Path:
+def _path(text: str) -> Path:
     if not text:
-        raise ArgumentTypeError("the path is empty; name a new folder")
+        raise ArgumentTypeError("the path is empty")
     return Path(text)
 
 

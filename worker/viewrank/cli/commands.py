@@ -135,6 +135,27 @@ def explain(given: Namespace) -> Output:
     return Output(explanation.record(), explanation.text)
 
 
+def score(given: Namespace) -> Output:
+    from viewrank.score_file import score_to_file
+
+    scored = score_to_file(given.run, given.table, given.out, given.output, given.joins)
+    return Output(scored, scored.text)
+
+
+def compare(given: Namespace) -> Output:
+    from viewrank.report.overview import compare_attempts
+
+    side_by_side = compare_attempts(given.runs, given.out)
+    return Output(side_by_side, side_by_side.text)
+
+
+def list_(given: Namespace) -> Output:
+    from viewrank.report.overview import list_attempts
+
+    listing = list_attempts(given.out)
+    return Output({"attempts": listing.attempts}, listing.text)
+
+
 def _said(record: object, *lines: str) -> Output:
     return Output(record, lambda: "\n".join(lines))
 

@@ -79,7 +79,7 @@ class PipeToParent(Console):
         self._send(Logged(record.levelno, record.getMessage(), getattr(record, "share", None)))
 
     def show(self, output: Output, *, as_json: bool) -> None:
-        self._send(Done(output.record))
+        self._send(Done(output.record, printable(output.text())))
 
     def fail(self, code: int, reason: str, notes: list[str]) -> None:
         self._send(Failed(code, reason, notes))

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from msgspec import structs
 
 from viewrank.arrays import Floats, Ints
@@ -65,7 +66,10 @@ class Catalogues:
         """Each parent's key in a join by key (J3)."""
         on = self.plan.roles[join, "on"]
         if on == self.plan.roles[None, "id"]:
-            keys = Words(parents.ids, np.arange(len(parents)), np.zeros(len(parents), bool))
+            # IDs are in order, and repeat only in a table that is being scored.
+            runs = pc.run_end_encode(parents.ids)
+            which = np.searchsorted(runs.run_ends.to_numpy(), np.arange(len(parents)), side="right")
+            keys = Words(runs.values, which, np.zeros(len(parents), bool))
         else:
             (keys,) = parents.lookup.read([], [on.column], as_keys=True)
         return replace(keys, which=np.where(keys.present(self.plan.own.join[join].missing_keys or ()), keys.which, -1))

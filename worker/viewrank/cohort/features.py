@@ -96,9 +96,12 @@ class Examiner:
                 low, _, high = quartiles(measured.values)
                 spreads.append((high - low, formula.name))
 
-    def finish(self) -> None:
+    def refuse_fill_values(self) -> None:
         if self._filled:
             raise InputError(self._fill_message())
+
+    def finish(self) -> None:
+        self.refuse_fill_values()
         if self._useless:
             raise InputError("\n".join(self._useless[:_MOST_LISTED]))
         floor = self._catalogues.spec.protocol.scaling.min_spread

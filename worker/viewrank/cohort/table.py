@@ -42,7 +42,7 @@ class OwnTable:
         self._match(join for join in plan.own.join if join not in plan.label_joins and not plan.may_wait(join))
         sky = with_galactic(self._parents.position, spec.protocol.sky)
         splits = make_splits(sky, [*self._group_links(), *self._join_links()], spec.protocol)
-        self.views = plan.views
+        self.views, self.numbered = plan.views, self._parents.numbered
         self.population = Population(self._parents.ids.to_pylist(), sky, splits, np.ones(len(self._parents), bool))
 
     def labels(self) -> Codes:

@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 
 from viewrank.custody.attempt import LOG
-from viewrank.custody.records import AttemptRecord, Registration
+from viewrank.custody.records import AttemptRecord, Awaited, RegisteredFile, Registration
 from viewrank.io.files import read_json
 from viewrank.records import Format
 from viewrank.spec import Spec, load_spec
@@ -24,6 +24,11 @@ class _Versioned(msgspec.Struct):
 
 def read_registration(attempt: Path) -> Registration:
     return read_json(attempt / "registration" / "registration.json", Registration)
+
+
+def read_awaited(attempt: Path) -> list[RegisteredFile]:
+    path = attempt / "comparison" / "awaited.json"
+    return read_json(path, Awaited).inputs if path.exists() else []
 
 
 def read_comparison(attempt: Path) -> ComparisonSummary:

@@ -3,7 +3,7 @@
 import csv
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -99,9 +99,7 @@ class Catalogue:
 
     def pick(self, wanted: Ints, names: Sequence[str] | None = None) -> Iterator[tuple[slice, Rows]]:
         """Streams the rows with these ascending numbers, each batch with its place in `wanted`."""
-        for rows in self.stream(names):
-            here = slice(*np.searchsorted(wanted, [rows.numbered[0], rows.numbered[-1] + 1]))
-            yield here, rows if here.stop - here.start == len(rows) else rows.take(wanted[here] - rows.numbered[0])
+        return picked(self.stream(names), wanted)
 
     def place(self, *numbered: int) -> str:
         """Where rows are in the user's own files."""
@@ -210,6 +208,12 @@ class Catalogue:
             if (lengths := np.trim_zeros(pc.list_value_length(cells).fill_null(0).to_numpy())).size:
                 return int(lengths[0])
         raise InputError(f"{self}, column `{name}`: its lists do not hold numbers. Name another column.")
+
+
+def picked(batches: Iterable[Rows], wanted: Ints) -> Iterator[tuple[slice, Rows]]:
+    for rows in batches:
+        here = slice(*np.searchsorted(wanted, [rows.numbered[0], rows.numbered[-1] + 1]))
+        yield here, rows if here.stop - here.start == len(rows) else rows.take(wanted[here] - rows.numbered[0])
 
 
 def read_header(path: Path) -> list[str]:

@@ -12,7 +12,7 @@ from viewrank.errors import printable
 Row = Mapping[str, object]
 WIDTH = 100  # of a paragraph in the terminal
 SIGNED, MEASURED = "+.3f", ".5g"
-_FORMULA_STARTS = ("=", "+", "-", "@")
+FORMULA_STARTS = ("=", "+", "-", "@")
 _LATEX = str.maketrans(
     {char: f"\\{char}" for char in "&%$#_{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "\n": " "}
@@ -160,4 +160,4 @@ def csv_bytes(header: Sequence[str], rows: Iterable[Iterable[object]]) -> bytes:
 
 
 def _inert(text: str) -> str:
-    return "'" + text if text.lstrip().startswith(_FORMULA_STARTS) else text
+    return "'" + text if text.lstrip().startswith(FORMULA_STARTS) else text

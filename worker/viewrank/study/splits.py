@@ -65,6 +65,15 @@ def sky_blocks(sky: Mapping[str, Floats], group: Ints, protocol: Protocol) -> Sp
     return Splits(tile, fold, group, train, layout)
 
 
+def cells_like(layout: Blocks, sky: Mapping[str, Floats], protocol: Protocol) -> Ints:
+    """The cells that other rows have in a study's blocks."""
+    if layout.order is None:
+        return tile_of(sky["glon"], protocol.splits)
+    axes = ("ra", "dec") if layout.frame == "icrs" else ("glon", "glat")
+    position = (np.nan_to_num(sky.get(axis, np.zeros(len(sky["glon"])))) for axis in axes)
+    return cells_at(layout.order, finest_cells(next(position), next(position), protocol.blocks), protocol.blocks)
+
+
 def positions_of(sky: Mapping[str, Floats]) -> tuple[Frame, Floats, Floats]:
     if "ra" in sky and not np.isnan(sky["ra"] + sky["dec"]).any():
         return "icrs", sky["ra"], sky["dec"]
@@ -74,7 +83,7 @@ def positions_of(sky: Mapping[str, Floats]) -> tuple[Frame, Floats, Floats]:
 def finest_cells(longitude: Floats, latitude: Floats, rule: BlockRule) -> Ints:
     """The nudge takes round coordinates off the cells' edges, where rounding would decide."""
     nudged = np.minimum(latitude + rule.nudge_latitude_deg, 90 - rule.nudge_latitude_deg)
-    parts = blocks(len(longitude), 1)
+    parts = blocks(max(1, len(longitude)), 1)
     return np.concatenate(
         [healpix_cells(longitude[rows] + rule.nudge_longitude_deg, nudged[rows], rule.max_order) for rows in parts]
     )
