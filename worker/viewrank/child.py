@@ -38,7 +38,7 @@ Event = Logged | Done | Failed
 
 
 def call(*words: str) -> Any:
-    """What `viewrank WORDS --json` would print. Its notices pass as progress, for the caller to give in its own time."""
+    """What `viewrank WORDS --json` would print. Its notices pass as progress, and are the caller's to give."""
     return converse(*words, notices=PROGRESS).result
 
 

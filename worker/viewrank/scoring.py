@@ -1,8 +1,9 @@
 """Ranks a new table with a verified attempt's saved models: the same joins and features, streamed, and no refitting."""
 
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -48,7 +49,7 @@ class _FoldModels:
 
 
 class Scorer:
-    """A new object is scored by the fold that holds out its block of sky, so that no label near it trained the model."""
+    """A new object is scored by the fold that holds out its block of sky: no label near it trained the model."""
 
     def __init__(self, standing: Standing) -> None:
         if standing.state != "verified":
@@ -63,6 +64,7 @@ class Scorer:
         self.methods, self.simulated, self._out = [method.name for method in fitted], standing.simulated, standing.out
         assert protocol.table and standing.record
         self.id_column, self.data = protocol.table.id, Path(standing.record.data or ".")
+        self._in_degrees = not standing.record.imported_copy
         self._blocks, population = summary.blocks, saved.cohort.population
         self._scores = saved.scores[[method in fitted for method in protocol.comparison.methods]]
         self._ids, self._fold = pa.array(population.ids), population.splits.fold
@@ -76,11 +78,15 @@ class Scorer:
     def score(self, data: Path, joins: Path | None = None) -> Iterator[pa.Table]:
         """Some rows at a time, in the file's order. The joined catalogues are in `joins`, or else beside the table."""
         spec = _without_labels(self._spec)
+        if self._in_degrees:  # as the study's columns of the same names were, though a small field could pass for hours
+            spec = structs.replace(spec, columns=structs.replace(spec.columns, doubt_min_rows=sys.maxsize))
         with _gathered(data, joins, spec) as (folder, spec):
             found = Data(folder, spec, import_data(str(folder), spec, self._out))
             catalogues = Catalogues(narrow(found.inputs(), spec), spec)
             columns, table = self._columns_of(catalogues), catalogues.plan.own.table
-            for batches in _chunks(catalogues[None].stream(), min(_MOST_ROWS_AT_ONCE, _NUMBERS_AT_ONCE // len(columns))):
+            for batches in _chunks(
+                catalogues[None].stream(), min(_MOST_ROWS_AT_ONCE, _NUMBERS_AT_ONCE // len(columns))
+            ):
                 if parents := parents_in(batches, table, partial(_pick, batches)):
                     features = np.full((len(parents), len(self._spec.protocol.features)), np.nan)
                     features[:, columns] = _measure(catalogues, parents)
@@ -99,7 +105,9 @@ class Scorer:
         wanted = [feature.name for view in protocol.views if view.name not in given for feature in view.features]
         if odd := sorted(set(names) ^ set(wanted)):
             side = "lacks" if odd[0] in wanted else "has"
-            raise InputError(f"{catalogues[None]}: it {side} the feature `{odd[0]}`. Give the columns that the study had.")
+            raise InputError(
+                f"{catalogues[None]}: it {side} the feature `{odd[0]}`. Give the columns that the study had."
+            )
         places = {name: place for place, name in enumerate(protocol.feature_names)}
         return [places[name] for name in names]
 
@@ -118,14 +126,21 @@ class Scorer:
         views = view_coverage(features, protocol)
         columns = {"designation": parents.ids, **parents.position, "fold": fold, "in_study": known}
         for kind, values in (("score", scores), ("percentile", percentile)):
-            columns |= {f"{kind}_{name}": pa.array(own, from_pandas=True) for name, own in zip(self.methods, values, strict=True)}
-        columns |= {f"has_{view.name}": views[view.name] for view in protocol.views if view.owner in (None, *self.methods)}
+            columns |= {
+                f"{kind}_{name}": pa.array(own, from_pandas=True)
+                for name, own in zip(self.methods, values, strict=True)
+            }
+        columns |= {
+            f"has_{view.name}": views[view.name] for view in protocol.views if view.owner in (None, *self.methods)
+        }
         return pa.table(columns | {"standing": pa.repeat("SIMULATED; " * self.simulated + UNCHECKED, len(fold))})
 
     def _in_study(self, ids: pa.Array, sky: dict[str, Floats]) -> tuple[Flags, Ints]:
         """Its name and its place must both agree, since two catalogues may each number their rows from 1."""
         row = pc.index_in(ids, self._ids).fill_null(-1).to_numpy()
-        return (row >= 0) & (np.linalg.norm(_galactic_vectors(sky) - self._vectors[row], axis=1) <= _SAME_PLACE_RAD), row
+        return (row >= 0) & (
+            np.linalg.norm(_galactic_vectors(sky) - self._vectors[row], axis=1) <= _SAME_PLACE_RAD
+        ), row
 
     def _folds_for(self, sky: dict[str, Floats]) -> Ints:
         """Blocks that the study did not reach, or whose fold has no model, are dealt in turn."""
@@ -140,11 +155,11 @@ def _without_labels(spec: Spec) -> Spec:
     protocol, own = spec.protocol, spec.protocol.own_data
     assert own
     plan = plan_of(own)
-    needed = joins_read(*(tree for formula in plan.formulas if not plan.is_scores(formula) for tree in (formula.value, formula.where)))
+    needed = joins_read(
+        *(tree for formula in plan.formulas if not plan.is_scores(formula) for tree in (formula.value, formula.where))
+    )
     stand_in = TableLabel("none", own.table.id, (1,), "other")  # never read
     table = structs.replace(own.table, label=stand_in, groups=(), forbidden=(), table_name=None)
-    if table.ra and not table.ra_unit:  # the study settled that, and a small field could pass for hours
-        table = structs.replace(table, ra_unit="deg")
     protocol = structs.replace(
         protocol,
         table=table,

@@ -54,6 +54,18 @@ def test_the_landmark_ranker_solves_its_equations(seed, share, ridge):
     np.testing.assert_allclose(ranker.score(rows), n @ alpha, atol=1e-7)
 
 
+def test_a_landmark_fit_is_refined_where_rounding_could_show():
+    random = np.random.default_rng(0)
+    rows, ridge = random.standard_t(2, size=(20_000, 2)).clip(-5, 5), 1e-3
+    labels = (random.random(20_000) < 0.01).astype(np.int8)
+    learner = learner_for(METHOD, rows, np.arange(20_000), replace(OWN, landmarks=LandmarkRule(0, 150, 1e-4)))
+    ranker = learner.fit(labels, Method("k", ridge=ridge))
+    n, m = (np.exp(-cdist(some, rows[:150], "sqeuclidean") / (2 * ranker.width)) for some in (rows, rows[:150]))
+    m += 1e-4 * np.eye(150)
+    residual = (class_weights(labels) * (2 * labels - 1 - n @ ranker.alpha)) @ n - ridge * m @ ranker.alpha
+    assert np.sqrt(residual @ np.linalg.solve(m, residual)) / ridge < 1e-4
+
+
 @pytest.mark.parametrize(("protocol", "rows", "centres"), [(OWN, 2000, 2000), (OWN, 2001, 1000), (FROZEN, 2001, 2001)])
 def test_both_sides_of_the_switch_to_landmarks(protocol, rows, centres):
     assert len(learner_for(METHOD, np.zeros((rows, 1)), np.arange(rows), protocol).centres) == centres

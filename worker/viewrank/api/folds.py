@@ -41,7 +41,10 @@ class Folds:
         return f"Folds({self.get_n_splits()} folds of {len(self._ids):,} rows)"
 
     def _rows_of(self, table: Tabular, ids: Any) -> Ints:
-        names, is_frame = getattr(table, "column_names", getattr(table, "columns", ())), is_a(table, "pandas", "DataFrame")
+        names, is_frame = (
+            getattr(table, "column_names", getattr(table, "columns", ())),
+            is_a(table, "pandas", "DataFrame"),
+        )
         if ids is None and self._id_column in list(names):
             ids = table[self._id_column]
         elif ids is None and is_frame and table.index.name == self._id_column:
@@ -84,14 +87,20 @@ def out_of_fold_scores(estimator: Estimator, cohort: Cohort, columns: list[int],
 
 
 def require_estimator(estimator: object) -> None:
-    if not (hasattr(estimator, "fit") and (hasattr(estimator, "decision_function") or hasattr(estimator, "predict_proba"))):
+    if not (
+        hasattr(estimator, "fit") and (hasattr(estimator, "decision_function") or hasattr(estimator, "predict_proba"))
+    ):
         raise InputError(f"{type(estimator).__name__} needs `fit`, and `decision_function` or `predict_proba`.")
 
 
 def _scores(model: Any, rows: Floats) -> Floats:
-    scores = np.asarray(model.decision_function(rows) if hasattr(model, "decision_function") else model.predict_proba(rows), float)
+    scores = np.asarray(
+        model.decision_function(rows) if hasattr(model, "decision_function") else model.predict_proba(rows), float
+    )
     if scores.shape == (len(rows), 2):
         scores = scores[:, list(getattr(model, "classes_", (0, 1))).index(POSITIVE)]
     if scores.size != len(rows) or not np.isfinite(scores).all():
-        raise InputError(f"{type(model).__name__} must give one finite score for each of {len(rows):,} rows, and did not.")
+        raise InputError(
+            f"{type(model).__name__} must give one finite score for each of {len(rows):,} rows, and did not."
+        )
     return scores.ravel()

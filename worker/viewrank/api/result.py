@@ -1,6 +1,7 @@
 """A finished attempt, from Python."""
 
 import json
+import os
 import subprocess
 import sys
 from collections.abc import Sequence
@@ -9,7 +10,7 @@ from functools import cached_property, lru_cache
 from html import escape
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import msgspec
 import pyarrow as pa
@@ -20,7 +21,7 @@ from viewrank.api.staging import PathLike, Tabular, as_arrow, is_a, write_table
 from viewrank.cohort.inputs import root_of
 from viewrank.custody.artifacts import read_table
 from viewrank.custody.receipts import Finding, Statement
-from viewrank.custody.stored import read_comparison, registered_spec
+from viewrank.custody.stored import read_comparison
 from viewrank.errors import BudgetError, InputError, ViewrankError
 from viewrank.report.standing import Standing, standing_of
 from viewrank.report.table import Table
@@ -91,13 +92,17 @@ class Result:
     @property
     def sources(self) -> pa.Table:
         """Each object's block, fold and label, and every method's held-out score and review flags."""
-        return read_table(self.folder / ("ablation" if (self.folder / "ablation").exists() else "comparison") / "sources.parquet")
+        return read_table(
+            self.folder / ("ablation" if (self.folder / "ablation").exists() else "comparison") / "sources.parquet"
+        )
 
     @property
     def features(self) -> pa.Table:
         return read_table(self.folder / "comparison" / "features.parquet")
 
-    def check(self, require: Sequence[str] = (), *, data: PathLike | None = None, spec: PathLike | None = None) -> Check:
+    def check(
+        self, require: Sequence[str] = (), *, data: PathLike | None = None, spec: PathLike | None = None
+    ) -> Check:
         """Runs `viewrank-check`. For someone else's attempt, give your own copies of its `data` and `spec`."""
         options = {"require": ",".join([require] if isinstance(require, str) else require), "data": data}
         options["spec"] = spec or self._spec or self._standing().user_spec
@@ -120,9 +125,9 @@ class Result:
         A pandas table gives a pandas table with the same index, as `map_partitions` needs; any other gives Arrow.
         A table in memory is joined to the catalogues in `joins`, or else to the study's own.
         """
-        scorer, folder = _scorer(self.folder, tuple(self._receipts())), joins and Path(joins)
-        if isinstance(table, str | Path):
-            return pa.concat_tables([scorer.empty(), *scorer.score(Path(table), folder or None)])
+        scorer, folder = _scorer(self.folder, tuple(self._receipts())), Path(joins) if joins else None
+        if isinstance(table, str | os.PathLike):
+            return pa.concat_tables([scorer.empty(), *scorer.score(Path(table), folder)])
         parts = [scorer.empty()]
         if len(table):
             with TemporaryDirectory(prefix="viewrank-") as scratch:
@@ -146,8 +151,13 @@ class Result:
         standing = self._standing()
         if not standing.shows_results:
             return standing.in_sentences(), Table.of([], []), str(self.folder)
-        rows = [(name, found, self.gains.get(name), *(self.intervals.get(name) or (None, None))) for name, found in self.found.items()]
-        table = Table.of(["method", f"found of {self.summary.counts.positive:,}", "embedding's gain", "from", "to"], rows)
+        rows = [
+            (name, found, self.gains.get(name), *(self.intervals.get(name) or (None, None)))
+            for name, found in self.found.items()
+        ]
+        table = Table.of(
+            ["method", f"found of {self.summary.counts.positive:,}", "embedding's gain", "from", "to"], rows
+        )
         return f"{VERDICTS[self.verdict]}. {' '.join(verdict_sentences(self.summary))}", table, standing.in_sentences()
 
     def _standing(self) -> Standing:

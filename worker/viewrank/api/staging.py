@@ -47,11 +47,11 @@ class Given:
 
     @classmethod
     def of(cls, data: PathLike | Tabular | Mapping[str, Any], spec: PathLike | Mapping[str, Any] | None) -> "Given":
-        own = copy.deepcopy(dict(spec)) if isinstance(spec, Mapping) else spec and Path(spec).absolute()
+        own = copy.deepcopy(dict(spec)) if isinstance(spec, Mapping) else Path(spec).absolute() if spec else None
         if isinstance(data, str | os.PathLike):
             if not os.fspath(data):
                 raise InputError("the data's path is empty. Give a folder, a file or a table.")
-            return cls(Path(data).absolute(), own or None)
+            return cls(Path(data).absolute(), own)
         if not own:
             raise InputError("a table needs a spec, to say which columns are its label and its views.")
         named = data if isinstance(data, Mapping) else {TABLE: data}

@@ -1,7 +1,6 @@
 """A study, from Python."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -12,12 +11,21 @@ import pyarrow as pa
 from viewrank import child
 from viewrank.api.folds import Estimator, Folds, out_of_fold_scores, require_estimator
 from viewrank.api.result import Result
-from viewrank.api.staging import Given, PathLike, Staged, Tabular, file_name, is_a, saved_catalogues, saved_spec, write_table
+from viewrank.api.staging import (
+    Given,
+    PathLike,
+    Staged,
+    Tabular,
+    file_name,
+    is_a,
+    saved_catalogues,
+    saved_spec,
+    write_table,
+)
 from viewrank.cohort.inputs import TABLE, find_entries, layouts_of
 from viewrank.cohort.table import OwnTable
 from viewrank.data import resolve_data
 from viewrank.errors import InputError
-from viewrank.io.files import whole_file
 from viewrank.opening import narrow
 from viewrank.spec import Spec, load_spec
 from viewrank.study.cohort import Cohort
@@ -46,7 +54,9 @@ class Study:
     of each join and "table". `spec` is a path or a dict. Without one it is the frozen study.
     """
 
-    def __init__(self, data: PathLike | Tabular | Mapping[str, Any], spec: PathLike | Mapping[str, Any] | None = None) -> None:
+    def __init__(
+        self, data: PathLike | Tabular | Mapping[str, Any], spec: PathLike | Mapping[str, Any] | None = None
+    ) -> None:
         self._given = Given.of(data, spec)
 
     def inspect(self) -> Said:
@@ -59,8 +69,8 @@ class Study:
         with TemporaryDirectory(prefix="viewrank-") as out:
             table, spec = _opened(self._given.stage(Path(out)), Path(out))
         assert spec.protocol.table
-        given = self._given.catalogues.get(TABLE)
-        index = given.index if given is not None and is_a(given, "pandas", "DataFrame") else None
+        given: Tabular = self._given.catalogues.get(TABLE)
+        index = given.index if is_a(given, "pandas", "DataFrame") else None
         index = None if index is None or len(index) != len(table.numbered) else index
         return Folds(table.population, spec.protocol.table.id, np.argsort(table.numbered), index)
 
@@ -115,7 +125,11 @@ def _with_scores_of(estimator: Estimator, staged: Staged, out: Path) -> tuple[St
     if _JOIN in protocol.join or (protocol.candidate_spec and protocol.candidate_spec.scores):
         raise InputError(f"with an estimator, the spec can have neither `candidate.scores` nor a join named `{_JOIN}`.")
     columns = protocol.columns([protocol.candidate if protocol.candidate_spec else "all"])
-    seen = f"the candidate's {len(columns)} columns ({document['candidate']['trained_on']})" if protocol.candidate_spec else "every view"
+    seen = (
+        f"the candidate's {len(columns)} columns ({document['candidate']['trained_on']})"
+        if protocol.candidate_spec
+        else "every view"
+    )
     description = f"{' '.join(repr(estimator).split())[:300]}, fitted in each fold on {seen}"
 
     entries = find_entries(staged.data, layouts_of(spec))

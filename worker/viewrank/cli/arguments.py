@@ -177,7 +177,15 @@ def _explain(command: ArgumentParser) -> None:
 
 def _score(command: ArgumentParser) -> None:
     command.add_argument("run", metavar="RUN", help="a verified attempt's folder or id")
-    command.add_argument("table", type=_path, metavar="DATA", help="the new table, or a folder laid out as the study's")
+    named = os.environ.get(DATA_VARIABLE)
+    command.add_argument(
+        "table",
+        type=_path,
+        nargs="?" if named else None,
+        default=named,
+        metavar="DATA",
+        help="the new table, or a folder laid out as the study's",
+    )
     command.add_argument("--joins", type=_path, metavar="DIR", help="the catalogues to join (default: beside DATA)")
     command.add_argument("--output", type=_path, metavar="FILE", help="a new .parquet or .csv (default: in OUT/scores)")
     _out(command)

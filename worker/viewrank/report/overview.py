@@ -15,7 +15,20 @@ from viewrank.report.table import Table, in_words, show
 from viewrank.report.words import VERDICTS
 from viewrank.study.summaries import ComparisonSummary
 
-_SETTINGS = "format name table join candidate baselines splits embedding.rank review gates bootstrap seeds".split()
+_SETTINGS = [
+    "format",
+    "name",
+    "table",
+    "join",
+    "candidate",
+    "baselines",
+    "splits",
+    "embedding.rank",
+    "review",
+    "gates",
+    "bootstrap",
+    "seeds",
+]
 _WIDEST_CELL = 48
 
 
@@ -44,7 +57,9 @@ def list_attempts(out: Path) -> Listing:
     for folder in attempts_in(out):
         standing = standing_of(str(folder), out)
         summary, name = _summary(standing), standing.registration.name if standing.registration else None
-        listing.attempts.append(Listed(standing.id, name, summary and summary.verdict, standing.state, standing.simulated))
+        listing.attempts.append(
+            Listed(standing.id, name, summary.verdict if summary else None, standing.state, standing.simulated)
+        )
         listing.rows.append([standing.id, name, summary and VERDICTS[summary.verdict], _standing(standing)])
     return listing
 
@@ -63,14 +78,18 @@ class SideBySide(msgspec.Struct, frozen=True):
         for heading, values in (("inputs", self.inputs), ("settings", self.settings), ("results", self.results)):
             rows = [[key, *(_cell(value, hashed=heading == "inputs") for value in own)] for key, own in values.items()]
             parts.append(Table.of([heading, *names], rows).text() if rows else f"The {heading} are the same.")
-        return "\n\n".join([*parts, "Trying specs until one wins voids the test. Report every attempt on these labels."])
+        return "\n\n".join(
+            [*parts, "Trying specs until one wins voids the test. Report every attempt on these labels."]
+        )
 
 
 def compare_attempts(runs: Sequence[str], out: Path) -> SideBySide:
     if len(runs) < 2:
         raise InputError("give two or more attempts to compare. `viewrank list` shows them.")
     standings = [standing_of(run, out) for run in runs]
-    inputs, settings, results = (_by_key([dict(read(own)) for own in standings]) for read in (_inputs, _settings, _results))
+    inputs, settings, results = (
+        _by_key([dict(read(own)) for own in standings]) for read in (_inputs, _settings, _results)
+    )
     return SideBySide([own.id for own in standings], _differing(inputs), _differing(settings), results)
 
 

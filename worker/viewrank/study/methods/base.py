@@ -7,12 +7,13 @@ from typing import ClassVar
 import numpy as np
 
 from viewrank.arrays import Arrays, Codes, Floats, Ints
+from viewrank.errors import ViewrankError
 from viewrank.spec.protocol import Method, Protocol
 from viewrank.study.cohort import POSITIVE
 
 
-class SolverFailed(Exception):
-    """A fit stopped away from its optimum. The protocol allows no retry, so the fold is invalid."""
+class SolverFailed(ViewrankError):
+    """A fit stopped away from its optimum. There is no retry: a comparison's fold is invalid, and an ablation stops."""
 
 
 class Ranker(ABC):

@@ -7,6 +7,7 @@ With N = k(training, centres), M = k(centres, centres) + jitter I and the class 
 
 from collections.abc import Sequence
 from functools import cached_property
+from math import sqrt
 
 import numpy as np
 from scipy.linalg import lapack
@@ -17,6 +18,9 @@ from viewrank.study.methods.base import Learner, Ranker, class_weights, signs
 from viewrank.study.methods.kernel import Kernel, KernelRanker, cholesky, kernel_blocks
 
 _ROWS_AT_ONCE = 1024  # fewer would slow the symmetric update, and more only take memory
+_EPSILON = np.finfo(float).eps / 2
+_NEGLIGIBLE_ERROR = 5e-6  # as estimated here; on real tables the bound of U12 came to 2 to 6 times the estimate
+_GAIN_OF_A_REFINEMENT = 1000
 
 
 class Landmarks(Kernel):
@@ -31,15 +35,30 @@ class Landmarks(Kernel):
         rare, common = rarer[0], np.argmax(labels != labels[rarer[0]])
         (products, sums), (rare_products, rare_sums) = self._sums_of_all, self._sums(self.training[rarer])
 
-        system = self._gram(self._rule.jitter)
-        system *= self.protocol.ridge_of(method)
+        ridge, system = self.protocol.ridge_of(method), self._gram(self._rule.jitter)
+        system *= ridge
         system += weights[common] * products
         system += (weights[rare] - weights[common]) * rare_products
         target = targets[common] * sums + (targets[rare] - targets[common]) * rare_sums
-        return self._ranker(lapack.dpotrs(cholesky(system), target, lower=True)[0])
+        rounding = _EPSILON * system.diagonal().mean() * sqrt(len(system) / max(self._rule.jitter, _EPSILON)) / ridge
+        factor = cholesky(system)
+        alpha = lapack.dpotrs(factor, target, lower=True)[0]
+
+        # Rounding in N' W N grows with the rows. Where it could show in a score, refine against N itself.
+        error = rounding * np.linalg.norm(alpha)
+        while error > _NEGLIGIBLE_ERROR:
+            alpha = alpha + lapack.dpotrs(factor, self._residual(alpha, labels, ridge), lower=True)[0]
+            error /= _GAIN_OF_A_REFINEMENT
+        return self._ranker(alpha)
 
     def fit_shuffles(self, shuffled: Codes, method: Method) -> Sequence[Ranker]:
         return Learner.fit_shuffles(self, shuffled, method)  # `fit` already shares all that can be shared
+
+    def _residual(self, alpha: Floats, labels: Codes, ridge: float) -> Floats:
+        weights, wanted, residual = class_weights(labels), signs(labels), -ridge * (self._gram(self._rule.jitter) @ alpha)
+        for rows, similarities in kernel_blocks(self.training, self.centres, self.width):
+            residual += (weights[rows] * (wanted[rows] - similarities @ alpha)) @ similarities
+        return residual
 
     @cached_property
     def _sums_of_all(self) -> tuple[Floats, Floats]:

@@ -43,7 +43,7 @@ class Logistic(Learner):
             options={"maxiter": rule.max_iterations, "gtol": rule.gradient_tolerance, "ftol": 0.0},
         ).x
         if not np.abs(loss_and_gradient(parameters)[1]).max() <= rule.certificate:
-            raise SolverFailed
+            raise SolverFailed(f"a logistic fit of `{method.name}` did not converge. Run with `--only comparison`.")
         return LogisticRanker(parameters[:-1], float(parameters[-1]))
 
     def load(self, saved: Arrays) -> LogisticRanker:
