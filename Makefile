@@ -46,6 +46,9 @@ bench: $(VENV)/dev.installed
 calibrate: .venv/dev.installed
 	$(BIN)/python benchmarks/calibrate.py $(CALIBRATE_OPTIONS)
 
+mutate: .venv/dev.installed
+	$(BIN)/python benchmarks/mutate.py $(MUTATE_OPTIONS)
+
 # Needs uv. The files hold versions only, so they work with any package index.
 # oldest.txt has every lower bound in pyproject.toml as its version.
 LOCK := uv pip compile --quiet --python-version 3.11 --no-header --no-annotate pyproject.toml

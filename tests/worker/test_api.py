@@ -143,7 +143,9 @@ def test_an_estimator_sees_only_its_folds_labelled_training_rows(tmp_path):
     spec = CORES_SPEC | {"candidate": {"embedding": ["number", "warmth"], "trained_on": "nothing"}}
     result = api.Study(table, spec).run(tmp_path, candidate=Spy(), ablation=False)
 
-    splits = pd.read_csv(result.folder / "registration/splits.csv.gz").merge(table, left_on="designation", right_on="name")
+    splits = pd.read_csv(result.folder / "registration/splits.csv.gz").merge(
+        table, left_on="designation", right_on="name"
+    )
     for fold, seen in enumerate(Spy.seen):
         training = splits[(splits[f"train_{fold}"] == 1) & splits.outflow.isin(["yes", "no"])]
         assert seen == dict(zip(training.number, training.outflow == "yes", strict=True))
@@ -177,13 +179,19 @@ def test_the_saved_models_give_the_same_objects_under_new_names_the_same_scores(
     assert (scored.in_study.any(), set(scored.standing)) == (False, {"SIMULATED; scores not checked"})
     for name in METHODS:
         np.testing.assert_allclose(scored[f"score_{name}"][alone], held_out[f"score_{name}"][alone], atol=1e-9)
-    assert "nothing is overwritten" in viewrank("score", result.folder, data, "--output", tmp_path / "scores.csv", expect=2).stderr
+    assert (
+        "nothing is overwritten"
+        in viewrank("score", result.folder, data, "--output", tmp_path / "scores.csv", expect=2).stderr
+    )
 
 
 def test_a_namesake_elsewhere_is_a_new_object_and_fill_values_are_refused(result, galaxies):
-    twice = pd.concat([galaxies[:3], galaxies[:3].assign(dec=galaxies.dec[:3] / 2)])
+    twice = pd.concat([galaxies[:2], galaxies[:2].assign(dec=galaxies.dec[:2] / 2)])
     scored = result.score(pa.Table.from_pandas(twice))
-    assert (scored["in_study"].to_pylist(), scored["has_embedding"].to_pylist()) == ([True] * 3 + [False] * 3, [True] * 6)
+    assert (scored["in_study"].to_pylist(), scored["has_embedding"].to_pylist()) == (
+        [True, True, False, False],
+        [True] * 4,
+    )
     assert result.score(galaxies[:0]).columns.tolist() == scored.column_names
     with pytest.raises(api.InputError, match="fill value"):
         result.score(galaxies.assign(radius=np.where(galaxies.index % 5, galaxies.radius, 9999)))

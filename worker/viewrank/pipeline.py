@@ -45,7 +45,7 @@ def run(
         from viewrank.stages import Stages
 
         Stages(attempt, spec, jobs).from_data(found, registration)
-    return attempt.folder, spec
+    return attempt.folder, registered_spec(attempt.folder)
 
 
 def ablate_later(run: str, spec_path: Path | None, out: Path, jobs: int = 1) -> tuple[Path, Spec]:

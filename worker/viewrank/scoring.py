@@ -31,7 +31,7 @@ from viewrank.spec.cohort_plan import plan_of
 from viewrank.spec.expressions import joins_read
 from viewrank.spec.table_study import TableLabel
 from viewrank.study.folds import Fold, Model
-from viewrank.study.metrics import percentiles
+from viewrank.study.metrics import percentile_among
 from viewrank.study.sphere import unit_vectors
 from viewrank.study.splits import cells_like
 from viewrank.study.strata import view_coverage
@@ -122,7 +122,7 @@ class Scorer:
             rows, new = fold == index, np.flatnonzero((fold == index) & ~known)
             if len(new):
                 scores[:, new] = [model.score(features[new]) for model in own.models]
-            percentile[:, rows] = list(map(percentiles, scores[:, rows], own.held_out))
+            percentile[:, rows] = list(map(percentile_among, scores[:, rows], own.held_out))
         views = view_coverage(features, protocol)
         columns = {"designation": parents.ids, **parents.position, "fold": fold, "in_study": known}
         for kind, values in (("score", scores), ("percentile", percentile)):

@@ -23,9 +23,10 @@ from viewrank.custody.artifacts import read_table
 from viewrank.custody.receipts import Finding, Statement
 from viewrank.custody.stored import read_comparison
 from viewrank.errors import BudgetError, InputError, ViewrankError
-from viewrank.report.standing import Standing, standing_of
+from viewrank.report import words
+from viewrank.report.results import load_results
+from viewrank.report.standing import REGISTERED_SPEC, Standing, standing_of
 from viewrank.report.table import Table
-from viewrank.report.words import VERDICTS, verdict_sentences
 from viewrank.study.summaries import ComparisonSummary, Interval, OwnComparisonSummary, Verdict
 
 if TYPE_CHECKING:
@@ -104,10 +105,11 @@ class Result:
         self, require: Sequence[str] = (), *, data: PathLike | None = None, spec: PathLike | None = None
     ) -> Check:
         """Runs `viewrank-check`. For someone else's attempt, give your own copies of its `data` and `spec`."""
+        copy = self.folder / REGISTERED_SPEC
         options = {"require": ",".join([require] if isinstance(require, str) else require), "data": data}
-        options["spec"] = spec or self._spec or self._standing().user_spec
-        words = [f"--{name}={value}" for name, value in options.items() if value]
-        command = [sys.executable, "-P", "-m", "viewrank_check", "--json", *words, "--", str(self.folder)]
+        options["spec"] = spec or self._spec or (copy if copy.is_file() else None)
+        flags = [f"--{name}={value}" for name, value in options.items() if value]
+        command = [sys.executable, "-P", "-m", "viewrank_check", "--json", *flags, "--", str(self.folder)]
         done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, errors="replace", check=False)
         if done.returncode not in _WITH_A_RECEIPT or not done.stdout:
             raise _CHECKER_ERRORS.get(done.returncode, ViewrankError)(done.stderr.strip())
@@ -158,7 +160,10 @@ class Result:
         table = Table.of(
             ["method", f"found of {self.summary.counts.positive:,}", "embedding's gain", "from", "to"], rows
         )
-        return f"{VERDICTS[self.verdict]}. {' '.join(verdict_sentences(self.summary))}", table, standing.in_sentences()
+        results = load_results(self.folder)
+        cautions = (f"Caution: {caution}" for caution in (*words.cautions(results), *standing.cautions()))
+        opening = " ".join([f"{words.headline(results)}.", *words.findings(results)])
+        return opening, table, " ".join([standing.in_sentences(), *cautions])
 
     def _standing(self) -> Standing:
         return standing_of(str(self.folder), self.folder.parent.parent)

@@ -20,6 +20,7 @@ from viewrank.report.results import LABELS, PHYSICAL_STATUS, Results, plain_valu
 from viewrank.report.table import Table, csv_bytes
 from viewrank.spec.protocol import exact
 from viewrank.study.cohort import UNKNOWN
+from viewrank.study.metrics import percentile_among
 
 LEAST_FOLLOW_UP, _ON_THE_PAGE = 100, 10
 Listing = dict[str, list[Any]]
@@ -118,8 +119,7 @@ def percentiles(scores: Floats, fold: Ints) -> Floats:
     shares = np.full(len(scores), np.nan)
     for number in np.unique(fold):
         rows = np.flatnonzero((fold == number) & np.isfinite(scores))
-        _, place, equal = np.unique(scores[rows], return_inverse=True, return_counts=True)
-        shares[rows] = (50 * (2 * np.cumsum(equal) - equal)[place]) / len(rows)  # one rounding, so equals stay equal
+        shares[rows] = percentile_among(scores[rows], np.sort(scores[rows]))
     return shares
 
 

@@ -23,7 +23,7 @@ _SETTINGS = [
     "candidate",
     "baselines",
     "splits",
-    "embedding.rank",
+    "embedding",
     "review",
     "gates",
     "bootstrap",
@@ -112,11 +112,8 @@ def _inputs(standing: Standing) -> Iterator[tuple[str, object]]:
 def _settings(standing: Standing) -> Iterator[tuple[str, object]]:
     if registration := standing.registration:
         protocol = msgspec.to_builtins(registered_spec(standing.folder).protocol)
-        yield from (
-            (key, value)
-            for key, value in _flattened(protocol)
-            if any(f"{key}.".startswith(f"{setting}.") for setting in _SETTINGS)
-        )
+        protocol["embedding"] = {"rank": protocol["embedding"]["rank"]}
+        yield from _flattened({key: protocol[key] for key in _SETTINGS if protocol[key]})
         yield from _flattened({"build": msgspec.to_builtins(registration.build)})
 
 

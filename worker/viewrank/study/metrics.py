@@ -46,10 +46,10 @@ def measure(labels: Codes, scores: Floats | None) -> Metrics:
     return Metrics(positives, negatives, auc, Fraction(float(precision.mean())))
 
 
-def percentiles(scores: Floats, ascending: Floats) -> Floats:
+def percentile_among(scores: Floats, ascending: Floats) -> Floats:
     """Each score's place among a fold's, from 0 to 100, with equal ones counting half (V13).
 
-    >>> percentiles(np.array([2.0, 9.0]), np.array([1.0, 2.0, 2.0, 3.0])).tolist()
+    >>> percentile_among(np.array([2.0, 9.0]), np.array([1.0, 2.0, 2.0, 3.0])).tolist()
     [50.0, 100.0]
     """
     twice = np.searchsorted(ascending, scores, "left") + np.searchsorted(ascending, scores, "right")

@@ -55,7 +55,11 @@ class Landmarks(Kernel):
         return Learner.fit_shuffles(self, shuffled, method)  # `fit` already shares all that can be shared
 
     def _residual(self, alpha: Floats, labels: Codes, ridge: float) -> Floats:
-        weights, wanted, residual = class_weights(labels), signs(labels), -ridge * (self._gram(self._rule.jitter) @ alpha)
+        weights, wanted, residual = (
+            class_weights(labels),
+            signs(labels),
+            -ridge * (self._gram(self._rule.jitter) @ alpha),
+        )
         for rows, similarities in kernel_blocks(self.training, self.centres, self.width):
             residual += (weights[rows] * (wanted[rows] - similarities @ alpha)) @ similarities
         return residual
