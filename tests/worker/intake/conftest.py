@@ -124,6 +124,12 @@ class Shelf:
         return str(caught.value)
 
 
+@pytest.fixture(autouse=True)
+def safe_votable_writer(monkeypatch):
+    """Astropy's C writer overruns its buffer on rows of certain lengths, which generated tables meet."""
+    monkeypatch.setattr("astropy.io.votable.tree._has_c_tabledata_writer", False, raising=False)
+
+
 @pytest.fixture
 def shelf(tmp_path):
     return Shelf(tmp_path)

@@ -7,7 +7,9 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from fnmatch import fnmatch
+from functools import partial
 from importlib import import_module
+from itertools import groupby, islice, repeat
 from lzma import LZMAError
 from pathlib import Path
 from typing import BinaryIO, Literal, cast
@@ -126,13 +128,18 @@ def text_lines(path: Path) -> Iterator[str]:
     """Bytes that are not UTF-8 pass as surrogates, to be refused only in a column that is used."""
     idle = 0
     with explained(path, OSError), io.TextIOWrapper(open_bytes(path), "utf-8-sig", "surrogateescape", "") as file:
-        while line := file.readline(LONGEST_LINE):
+        for line, same in groupby(iter(partial(file.readline, LONGEST_LINE), "")):
             if len(line) == LONGEST_LINE:
                 raise Endless(path, "a line of over 8 MiB")
-            idle = idle + max(len(line), IDLE_LINE) if line[0] in "#\\" or not line.strip(BLANK) else 0
-            if idle > MOST_IDLE:
+            if line[0] not in "#\\" and line.strip(BLANK):
+                idle = 0
+                yield from same
+                continue
+            cost = max(len(line), IDLE_LINE)
+            times = sum(1 for _ in islice(same, MOST_IDLE // cost + 1))  # counted before anyone has to parse them
+            if (idle := idle + times * cost) > MOST_IDLE:
                 raise Endless(path, "an endless run of lines with no data")
-            yield line
+            yield from repeat(line, times)
 
 
 def heed_comment(path: Path, comment: str, *, below_header: bool) -> None:

@@ -9,7 +9,7 @@ from pathlib import Path
 from viewrank.errors import InputError
 from viewrank.io import dialect as text
 from viewrank.io.copies import Selection
-from viewrank.io.formats import compression_of, format_of, plain_format, text_lines
+from viewrank.io.formats import Endless, compression_of, format_of, plain_format, text_lines
 from viewrank.io.layout import Column, Layout, by_position, find_columns
 from viewrank.io.notation import DECIMAL, Notation, Unreadable, equinox_of, unit_to_convert
 
@@ -38,6 +38,8 @@ def _is_plain(path: Path, layout: Layout, no_values: Collection[str]) -> bool:
         if format_of(path) != promised:
             return False
         return _is_plain_csv(path, layout, no_values) if promised == "delimited" else _is_plain_stored(path, layout)
+    except Endless:
+        raise
     except (InputError, Unreadable, csv.Error):
         return False
 
