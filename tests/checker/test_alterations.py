@@ -20,16 +20,9 @@ from support import ROOT, SMALL, read_json
 
 ARTIFACTS = tomllib.loads((ROOT / "shared_specs/artifacts.v1.toml").read_text())
 OWN = tomllib.loads((ROOT / "shared_specs/artifacts.v2.toml").read_text())
-OWN_LEDGERS = [
-    "joins.json",
-    "features.json",
-    "join_survey.parquet",
-    "join_spectra.parquet",
-    "join_guesses.parquet",
-    "inputs.parquet",
-]
-OWN_FILES = [*OWN["json"], *OWN["tables"], *OWN["arrays"], *(f"comparison/ledgers/{name}" for name in OWN_LEDGERS)]
-OWN_FILES.remove("origin.json")  # it has one layout in both formats
+# The origin has one layout in both formats, and test_own_cohort.py alters the ledgers, features, positions and splits.
+ELSEWHERE = r"origin\.json|log\.txt|.*/(specs/.*|ledgers/.*|features\.parquet|positions\.parquet|splits\.csv\.gz)"
+OWN_FILES = [name for kind in ("json", "tables", "arrays") for name in OWN[kind] if not re.fullmatch(ELSEWHERE, name)]
 NUDGE = 1e-5  # small, yet over the tolerance of every real number that is stored
 SEALS = {"hash-mismatch", "budget-record"}  # these would only show that the test left a stale hash or size
 # Only the worker can know these, and a receipt says so. They are held to their types and budgets alone.
@@ -115,8 +108,10 @@ def test_fresh_hashes_alone_raise_no_alarm(attempt):
 
 
 def test_the_sweeps_know_every_file_of_a_users_study(own_run):
-    files = {re.sub(r"fold_\d", "fold_<k>", name) for name in Attempt(own_run).files() if "/specs/" not in name}
-    assert files == {*OWN_FILES, "log.txt", "registration/splits.csv.gz"}
+    files = {
+        re.sub(r"fold_\d", "fold_<k>", name) for name in Attempt(own_run).files() if not re.fullmatch(ELSEWHERE, name)
+    }
+    assert files == set(OWN_FILES)
 
 
 @pytest.mark.sweep
@@ -169,15 +164,14 @@ def test_each_column(sound, name):
 
 
 @pytest.mark.sweep
-@pytest.mark.parametrize("sound", ["brief_run", "own_run"], indirect=True)
-def test_each_column_of_the_split_file(sound):
+def test_each_column_of_the_split_file(attempt):
     name = "registration/splits.csv.gz"
-    *rows, last = csv.reader(gzip.decompress((sound.path / name).read_bytes()).decode().splitlines())
+    *rows, last = csv.reader(gzip.decompress((attempt.path / name).read_bytes()).decode().splitlines())
     contents = []
     for index, column in enumerate(rows[0]):
         changed = [*last[:index], altered(last[index]), *last[index + 1 :]]
         contents.append((column, gzip.compress("".join(",".join(row) + "\n" for row in [*rows, changed]).encode())))
-    assert missed(sound, name, contents) == []
+    assert missed(attempt, name, contents) == []
 
 
 @pytest.mark.sweep

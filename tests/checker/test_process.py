@@ -29,6 +29,7 @@ def bad_streams(request):
     os.close(writer)
 
 
+@pytest.mark.sweep
 def test_a_closed_or_broken_stream_does_not_change_the_exit_code(attempt, bad_streams):
     assert exit_code(attempt.path, "--spec", attempt.spec, **bad_streams) == 0
     assert len(attempt.receipts()) == 1
