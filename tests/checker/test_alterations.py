@@ -180,7 +180,8 @@ def test_each_array(sound, name):
     name = name.replace("<k>", "1")
     arrays, contents = sound.arrays(name), []
     for key in {re.sub(r"\.\d+\.", ".", key): key for key in arrays}.values():  # the last of each run of refits
-        for place in (0, -1) if key.startswith("trees.") else (-1,):  # a tree's last node is seldom in use
+        # A tree's last node is seldom in use, so its root is altered too; but U13 may leave that side for gaps free.
+        for place in (0, -1) if key in ("trees.feature", "trees.threshold", "trees.value") else (-1,):
             changed = np.array(arrays[key])
             changed.flat[place] = altered(changed.flat[place].item())
             contents.append((f"{key}[{place}]", archive_bytes(arrays | {key: changed})))

@@ -8,8 +8,8 @@ import sys
 
 import pytest
 
-from checker.attempts import Attempt
-from support import SMALL
+from checker.attempts import REGISTRATION, Attempt, sha256
+from support import SMALL, check
 from viewrank_check import guard
 from viewrank_check.custody import archives
 
@@ -76,6 +76,20 @@ def test_a_users_study_is_limited_by_the_machine_alone(own_run, tmp_path, monkey
     monkeypatch.setattr(guard, "machine_memory", lambda: 2**33)
     assert attempt.check() == (3, None)
     assert "this machine or container can spare" in capsys.readouterr().err
+
+
+@pytest.mark.sweep
+def test_a_large_attempt_is_neither_refused_nor_held_in_memory(standard_run, tmp_path):
+    attempt, size = Attempt.copy(standard_run, tmp_path), 300 * 2**20
+    (attached := attempt.path / "registration/attached").mkdir(exist_ok=True)
+    with (attached / "large").open("wb") as file:
+        file.truncate(size)  # sparse, so it needs no disk space
+    with attempt.editing(REGISTRATION) as registration:
+        registration["attached"]["large"] = sha256(attached / "large")
+    with attempt.editing("attempt.json") as record:
+        record["budgets"]["combined_output_mib"] = record["budgets"]["comparison"]["output_mib"] = 400
+    attempt.seal(after=REGISTRATION)
+    assert check(attempt.path, cold=True)["checker"]["peak_bytes"] < size
 
 
 @linux_only
