@@ -43,10 +43,10 @@ bench: $(VENV)/dev.installed
 	$(BIN)/python -m compileall -q worker checker
 	$(BIN)/python benchmarks/bench.py $(BENCH_OPTIONS)
 
-calibrate: .venv/dev.installed
+calibrate: $(VENV)/dev.installed
 	$(BIN)/python benchmarks/calibrate.py $(CALIBRATE_OPTIONS)
 
-mutate: .venv/dev.installed
+mutate: $(VENV)/dev.installed
 	$(BIN)/python benchmarks/mutate.py $(MUTATE_OPTIONS)
 
 # Needs uv. The files hold versions only, so they work with any package index.

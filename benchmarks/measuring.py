@@ -7,6 +7,7 @@ import tempfile
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from statistics import median
 
 Command = Sequence[object]
@@ -18,6 +19,20 @@ class Usage:
     mib: float
 
 
+@dataclass(frozen=True)
+class Row:
+    work: str
+    usage: Usage
+    result: str = ""
+    target: str = ""
+    met: bool | None = None
+
+    def __str__(self) -> str:
+        verdict = {None: "", True: "met", False: "MISSED"}[self.met]
+        figures = f"{self.usage.seconds:7.2f} {self.usage.mib:5.0f}"
+        return f"{self.work:<40}{figures}  {self.result:<24}{self.target:<20}{verdict}".rstrip()
+
+
 def worker(*words: object) -> Command:
     return [sys.executable, "-m", "viewrank", *words]
 
@@ -26,12 +41,14 @@ def checker(*words: object) -> Command:
     return [sys.executable, "-m", "viewrank_check", *words]
 
 
-def measure(command: Command, expect: int = 0) -> Usage:
+def measure(command: Command, expect: int = 0, cpus: int = 1) -> Usage:
     """This process stays small, since on Linux a child's peak starts from its parent's."""
     environment = os.environ | {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
     with tempfile.TemporaryFile("w+") as output:
         started = time.perf_counter()
-        process = subprocess.Popen(list(map(str, command)), stdout=output, stderr=output, env=environment)
+        process = subprocess.Popen(
+            list(map(str, command)), stdout=output, stderr=output, env=environment, preexec_fn=partial(_pin, cpus)
+        )
         _, status, resources = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - started
         process.returncode = os.waitstatus_to_exitcode(status)
@@ -39,6 +56,11 @@ def measure(command: Command, expect: int = 0) -> Usage:
             output.seek(0)
             sys.exit(f"{command} exited with {process.returncode}:\n{output.read()}")
     return Usage(seconds, resources.ru_maxrss / (1024 if sys.platform == "linux" else 1024**2))
+
+
+def _pin(cpus: int) -> None:
+    if sys.platform == "linux":
+        os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[-cpus:])
 
 
 def side_by_side(commands: Mapping[str, Command], rounds: int, expect: int = 0) -> dict[str, Usage]:

@@ -21,7 +21,6 @@ from pathlib import Path
 from typing import Any
 
 os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1")
-sys.modules["pandas"] = None  # type: ignore[assignment]  # the programs hide it, and its memory would count against them
 
 import numpy as np
 import pyarrow.parquet as parquet

@@ -1,3 +1,3 @@
 """The checker: rebuilds an attempt from its raw inputs, and shares no code with the worker."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
