@@ -7,13 +7,24 @@ import numpy as np
 import pandas
 import pytest
 from astropy.table import Table
+from astropy.units import deg
+from astropy_healpix import HEALPix
 
 from checker import own_study
 from checker.attempts import BRIEF, REGISTRATION, Attempt, held, sha256
-from support import SMALL, read_json, run
+from support import SMALL, read_json, run, viewrank, write_spec
 from viewrank_check.guard import Guard
 
 SPEC = own_study.STANDARD.replace("stars.csv", "stars.fits")
+AWAITED_SCORES = """
+[join.late]
+file = "late.csv"
+key = "name"
+
+[baselines.rival]
+scores = "late.guess"
+trained_on = "nothing: it is simulated"
+"""
 
 
 @pytest.fixture(scope="module")
@@ -122,3 +133,25 @@ def test_the_frozen_catalogues_as_published(tmp_path):
     rows.assign(f160=rows["f250"]).to_csv(path, index=False)
     reseal(attempt)
     assert attempt.codes() == ["import"]
+
+
+@pytest.mark.sweep
+def test_an_imported_table_with_a_hats_join_and_awaited_scores(imported_run, tmp_path):
+    data = shutil.copytree(imported_run.parents[2] / "data", tmp_path / "data")
+    survey = pandas.read_csv(data / "survey.csv")
+    pixels = HEALPix(nside=2, order="nested").lonlat_to_healpix(survey["ra"].values * deg, survey["dec"].values * deg)
+    partitions = {f"Norder=1/Npix={pixel}": rows for pixel, rows in survey.groupby(pixels)}
+    for name, rows in (partitions | {"Norder=4/Npix=255": survey[:0]}).items():  # at the pole, far from every star
+        (data / "hats" / name).parent.mkdir(parents=True, exist_ok=True)
+        rows.to_parquet(data / "hats" / f"{name}.parquet")
+    spec, out = SPEC.replace("survey.csv", "hats") + AWAITED_SCORES, tmp_path / "out"
+    viewrank("register", data, "--spec", write_spec(tmp_path, spec), "--out", out)
+    shutil.copy(data / "guesses.csv", data / "late.csv")
+    [registration] = out.glob("registrations/*/registration.json")
+    attempt = Attempt(run(data, out, "--only", "comparison", "--registration", registration, spec=spec))
+    (data / "hats/Norder=4/Npix=255.parquet").write_text("never opened")
+    assert attempt.findings() == attempt.findings("--without-inputs") == []
+    assert attempt.check("--require", "raw-inputs")[0] == 0
+    with (data / "late.csv").open("a") as file:
+        file.write("\n")
+    assert [(found["code"], found["artifact"]) for found in attempt.findings()] == [("input-changed", "data/late.csv")]
