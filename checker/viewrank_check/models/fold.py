@@ -123,17 +123,16 @@ class Fold:
         return self._encodings[key]
 
     def check_method(self, method: Method, saved: SavedArrays) -> Fit:
+        firsts, equals = self._equals(method)
         design, standardising = self.design(method)
         for name, expected in standardising.items():
             saved.compare(Code.DESIGN, f"{method.name}.{name}", expected, self.study.tolerances.model)
-        firsts, equals = self._equals(method)
-        # A held-out row that equals an earlier row is not scored again.
-        references, is_scored = self.references_of(design), np.arange(len(design)) < len(self.references)
-        is_scored[firsts] = True
-        others = design[len(references) :][is_scored[len(references) :]]
-        ranker = ranker_for(method, references, self.study)
-        [scores] = ranker.confirm([SavedFit(saved, method.name, self.labels)], others)
-        return Fit(self.names, equals, scores.of((np.cumsum(is_scored) - 1)[firsts[equals]]))
+        split = len(self.references)
+        others = np.sort(firsts[firsts >= split])  # a held-out row that equals an earlier row is not scored again
+        ranker = ranker_for(method, self.references_of(design), self.study)
+        [scores] = ranker.confirm([SavedFit(saved, method.name, self.labels)], design[others])
+        places = np.where(firsts < split, firsts, split + np.searchsorted(others, firsts))
+        return Fit(self.names, equals, scores.of(places[equals]))
 
     def references_of(self, design: Floats) -> References:
         split = len(self.references)
