@@ -105,7 +105,7 @@ def as_archives_give_them(folder: Path) -> Path:
 
 def results_of(attempt: Path) -> dict[str, Any]:
     """Every saved table and summary. Models are left out, since their signs are free and the scores show the rest."""
-    results = {}
+    results: dict[str, Any] = {}
     for path in (path for stage in ("comparison", "ablation") for path in sorted((attempt / stage).rglob("*.*"))):
         name = path.relative_to(attempt).as_posix()
         if path.suffix == ".json":
