@@ -251,7 +251,7 @@ def test_both_accept_every_container_and_read_the_true_values(tmp_path, seed, ta
 
 # A worker that registers one file and reads its twin, so that the checker meets a file which the true worker refuses.
 LENIENT_WORKER = """
-import dataclasses, pathlib, viewrank.__main__
+import dataclasses, pathlib, viewrank.__main__, viewrank.data
 from viewrank.io.reader import Catalogue
 
 make = Catalogue.__init__
@@ -261,6 +261,7 @@ def from_twins(self, parts, *rest):
     make(self, twins, *rest)
 
 Catalogue.__init__ = from_twins
+viewrank.data.needing_import = lambda selection: []
 viewrank.__main__.main()
 """
 # Each stands where the twin has an empty cell or line, which a lenient reader would take it for.

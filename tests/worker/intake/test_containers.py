@@ -5,6 +5,7 @@ import gzip
 import lzma
 import os
 import pickle
+import re
 import zipfile
 
 import h5py
@@ -272,6 +273,12 @@ def test_hats_partitions_know_their_cells_and_nothing_else_is_a_part(shelf):
     ]
     with pytest.raises(InputError, match="more than one HATS tree"):
         parts_of(tree_of(shelf, f"margin/{partitions[0]}"))
+
+
+def test_parts_that_are_read_in_place_must_share_their_units_too(shelf):
+    for name, unit in (("a", "Jy"), ("b", None), ("c", "mJy")):
+        shelf.save(f"t/{name}.parquet", Table(SCALARS, units={"z": unit}).write)
+    assert re.search(r"`z` is in Jy in .*a.parquet, but in mJy in .*c.parquet", shelf.refusal("t", None, WANTED))
 
 
 def test_a_parquet_tree_passes_over_litter_but_not_over_data(shelf):

@@ -55,7 +55,7 @@ PLAIN = {
     "padding": CLEAN.replace(",", " , "),
     "trailing commas throughout": CLEAN.replace("\n", ",\n"),
     "quotes": CLEAN.replace("a,10.50", '"a","10.50"'),
-    "an unused column with a line break": f'{HEADER},note\n{FIRST},"x;\n# y"\n{SECOND},\n',
+    "an unused column with a line break": f'{HEADER},note\n{FIRST},"x;\ny"\n{SECOND},\n',
     "an unused column in Latin-1": f"{HEADER},note\n{FIRST},é\n{SECOND},\n".encode("latin-1"),
     "a first column named #": f"#,{HEADER}\n1,{FIRST}\n2,{SECOND}\n",
 }
@@ -78,6 +78,14 @@ def test_a_plain_file_needs_no_import_and_is_not_changed_by_one(bench, text):
 def test_the_end_of_a_long_file_is_looked_at(bench, ending, plain):
     assert bench.is_plain("table.csv", LONG + ending) == plain
     assert len(bench.read("table.csv", LONG + ending)["name"]) == 3000
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+@pytest.mark.parametrize("line", ["# a note", HEADER, "  ", "s,1,\N{MINUS SIGN}2,3,true"])
+def test_a_stray_line_deep_in_a_users_file_has_it_imported(bench, line, pack):
+    name, rows = "table.csv" + ".gz" * (pack is not bytes), LONG.partition("\n")[2]
+    assert bench.is_plain(name, pack(f"{LONG}{rows}".encode()))
+    assert not bench.is_plain(name, pack(f"{LONG}{line}\n{rows}".encode()))
 
 
 def test_gzip_is_told_by_content(bench):

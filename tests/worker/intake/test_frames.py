@@ -88,6 +88,7 @@ def test_what_may_be_hours_or_radians_is_refused_until_the_spec_says(shelf, copy
         assert (read["ra"][0], read["dec"][0]) == pytest.approx((ra, dec), rel=1e-14)
     assert shelf.read("t.csv", field(24.001), SKY, copy=copy)["ra"][0] == 1.5
     assert shelf.read("t.csv", field(24, rows=19), SKY, copy=copy)["ra"][0] == 1.5
+    assert "ra_unit" in shelf.refusal("t.csv", field(-3.14), SKY, copy=copy)
     assert "longitude_unit" in shelf.refusal("t.csv", field(6.3), {"ra": "glon"}, copy=copy)
     assert shelf.read("t.csv", field(6.31), {"ra": "glon"}, copy=copy)["ra"][0] == 1.5
 

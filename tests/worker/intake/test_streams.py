@@ -131,7 +131,8 @@ def test_harmless_comments_are_not_trouble(shelf):
         ("#INFO Error=limit,,", "the service reported", "the service reported"),
     ],
 )
-def test_a_comment_with_every_cell_is_never_taken_for_data(shelf, line, in_place, imported):
+def test_a_comment_with_every_cell_is_never_taken_for_data(shelf, monkeypatch, line, in_place, imported):
+    monkeypatch.setattr("viewrank.io.plain._SEARCHED_MIB", 0)  # as if the line were too deep to be seen beforehand
     rows = "1,2,3\n" * 3000
     assert in_place in shelf.refusal("t.csv", f"n,x,y\n{rows}{line}\n{rows}", X)
     assert imported in shelf.refusal("t.csv", None, X, copy=True)

@@ -100,7 +100,7 @@ def find_entries(data: Path, layouts: dict[str, Layout]) -> dict[str, Path]:
     if (root / FETCH_RECORD).exists():
         remedy = "This download is unfinished: run `viewrank fetch` on it again to resume."
     elif TABLE in missing:
-        remedy = "Give the table's own path as DATA, or name it as `file` under [table]."
+        remedy = "Give the table's own file as DATA; or the folder above its file or parts, with `file` under [table]."
     elif (first := next(iter(missing.values()))).by_user:
         remedy = f"Put it there, or correct `file` under {first.section}."
     else:

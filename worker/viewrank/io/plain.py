@@ -1,6 +1,7 @@
 """Whether files can be read as they are (F4, F5), judged by how they start and end. Light to import for CSV."""
 
 import csv
+import re
 from collections import Counter
 from collections.abc import Collection
 from itertools import islice
@@ -9,11 +10,13 @@ from pathlib import Path
 from viewrank.errors import InputError
 from viewrank.io import dialect as text
 from viewrank.io.copies import Selection
-from viewrank.io.formats import Endless, compression_of, format_of, plain_format, text_lines
+from viewrank.io.formats import Endless, compression_of, explained, format_of, open_bytes, plain_format, text_lines
 from viewrank.io.layout import Column, Layout, by_position, find_columns
 from viewrank.io.notation import DECIMAL, Notation, Unreadable, equinox_of, unit_to_convert
 
 _TAIL_BYTES = 2**14
+_SEARCHED_MIB = 32
+_STRAY = re.compile(rb"\n(?: *#|[ \t]+\r?\n|(?i:(?:grand )?totals?:?),.*\n?\Z)")
 
 
 def needing_import(selection: Selection) -> list[str]:
@@ -69,6 +72,7 @@ def _is_plain_csv(path: Path, layout: Layout, no_values: Collection[str]) -> boo
         and not any(unit_to_convert(column, layout, "") for column in wanted.values())
         and not any(equinox_of(path, layout, dialect.names[at]) for at in wanted if wanted[at].axis == "ra")
         and (path.suffix.lower() == ".gz" or _ends_with_data(path, dialect))
+        and not (layout.by_user and _has_stray_lines(path, head[0]))
     )
 
 
@@ -88,6 +92,18 @@ def _numbers_are_plain(cells: list[str], column: Column) -> bool:
     return column.kind != "number" or all(
         DECIMAL.fullmatch(cell) or notation.plain(cell) == cell for cell in map(str.strip, cells)
     )
+
+
+def _has_stray_lines(path: Path, header: str) -> bool:
+    """Comments, repeated headers and the like in the body. Further in, the plain reader refuses them by their line."""
+    repeated = b"\n" + header.encode(errors="surrogateescape")
+    with explained(path), open_bytes(path) as file:
+        file.readline(len(repeated) + 3)  # the header, and any byte-order mark
+        for _ in range(_SEARCHED_MIB):
+            block = b"\n" + file.read(2**20) + file.readline(2**20)
+            if _STRAY.search(block) or repeated in block or "\N{MINUS SIGN}".encode() in block:
+                return True
+    return False
 
 
 def _ends_with_data(path: Path, dialect: text.Dialect) -> bool:

@@ -33,7 +33,7 @@ _FAULTS = (pa.ArrowException, OSError, csv.Error)
 _QUOTED_CELL = re.compile(rb'"(?<![^,\n]")[^"]*(?:""[^"]*)*(?:"|\Z)')
 # The range within which a longitude may not be in degrees, the key that settles it, and the other units.
 DOUBTS: dict[Axis, tuple[float, float, str, str]] = {
-    "ra": (0, 24, "ra_unit", '"hourangle" or "rad"'),
+    "ra": (-24, 24, "ra_unit", '"hourangle" or "rad"'),
     "glon": (-6.3, 6.3, "longitude_unit", '"rad"'),
 }
 
@@ -46,6 +46,7 @@ class Catalogue:
     layout: Layout
     conventions: Conventions
     _sizes: dict[str, int | None] = field(default_factory=dict, init=False, compare=False)
+    _units: dict[str, tuple[str, Path]] = field(default_factory=dict, init=False, compare=False)
     _settled: set[str] = field(default_factory=set, init=False, compare=False)
 
     def __str__(self) -> str:
@@ -185,6 +186,7 @@ class Catalogue:
                 wanted = {name: positions[name] for name in expanded if name in positions}
                 batches: Iterator[list[pa.Array]]
                 if table:
+                    self._require_same_units(table, positions)
                     table.require_equal_lengths(positions[name] for name in self._read if name in positions)
                     batches = (batch.columns for batch in table.batches(list(wanted.values())))
                 else:
@@ -194,6 +196,18 @@ class Catalogue:
                     if len(cells):
                         yield Rows(file, np.arange(done + 1, done + len(cells) + 1), cells)
                     done += len(cells)
+
+    def _require_same_units(self, table: "RawTable", positions: dict[str, int]) -> None:
+        for name, at in positions.items():
+            column, unit = self.layout.columns.get(name), table.units[at]
+            if is_unstated(unit) or not self.layout.by_user or (column and column.unit):
+                continue
+            first, path = self._units.setdefault(name, (unit, table.path))
+            if first != unit:
+                raise InputError(
+                    f"column `{name}` is in {first} in {path}, but in {unit} in {table.path}. "
+                    "Give every part the same unit."
+                )
 
     @cached_property
     def _read(self) -> list[str]:

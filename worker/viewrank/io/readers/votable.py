@@ -10,6 +10,7 @@ import struct
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element, ParseError, TreeBuilder, XMLParser
@@ -22,6 +23,7 @@ from viewrank.io.formats import LONGEST_LINE, CutShort, Endless, ServiceError, S
 from viewrank.io.raw import Batch, Choice, RawTable, elements_of, without
 
 _BLOCK_BYTES = 2**16
+_BLOCKS_IN_BATCH = 32
 _TABLE_TAG = re.compile(rb"TABLE(?<=[<:]TABLE)[\s>]")
 _BOOLEANS = {"t": "true", "1": "true", "true": "true", "f": "false", "0": "false", "false": "false"}
 _HEXADECIMAL = r"0[xX][0-9a-fA-F]+"
@@ -135,7 +137,7 @@ def _opened(path: Path, document: Element, table: Element, *, is_alone: bool = F
         else:
             blocks = _text_blocks(path, len(fields), positions, tabled.index(cells) if cells in tabled else None)
         done = 0
-        for read, rows, columns in blocks:  # noqa: B007 - the last is the whole document
+        for read, rows, columns in _together(blocks):  # noqa: B007 - the last is the whole document
             if rows:
                 declared = [
                     _as_declared(own, fields[at], nulls[at]) for at, own in zip(positions, columns, strict=True)
@@ -180,6 +182,17 @@ def _is_vector(field: Element) -> bool:
 
 
 _Block = tuple[Element, int, list[pa.Array]]  # the document so far, and the rows that it has gained
+
+
+def _together(blocks: Iterator[_Block]) -> Iterator[_Block]:
+    """The parser is fastest on small blocks, and Arrow on large ones."""
+    while several := list(islice(blocks, _BLOCKS_IN_BATCH)):
+        filled = [columns for _, rows, columns in several if rows]
+        yield (
+            several[-1][0],
+            sum(rows for _, rows, _ in several),
+            list(map(pa.concat_arrays, zip(*filled, strict=True))),
+        )
 
 
 def _text_blocks(path: Path, width: int, positions: Sequence[int], index: int | None) -> Iterator[_Block]:
