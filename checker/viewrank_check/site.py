@@ -100,14 +100,17 @@ class Site:
         self.report(f"a row for {name} {problem}", saved[name], rebuilt[name], designation=name)
         return False
 
-    def match(self, what: str, found: object, expected: object, tolerance: float | None = None) -> bool:
+    def match(
+        self, what: str, found: object, expected: object, tolerance: float | None = None, *, relative: bool = False
+    ) -> bool:
         """Compare decoded JSON key for key and type for type. The tolerance applies to real numbers alone."""
         if isinstance(expected, dict) and isinstance(found, dict):
-            return self._match_keys(what, found, expected, tolerance)
+            return self._match_keys(what, found, expected, tolerance, relative)
         if isinstance(expected, list) and isinstance(found, list):
-            return self._match_items(what, found, expected, tolerance)
+            return self._match_items(what, found, expected, tolerance, relative)
         if isinstance(expected, float | Fraction):
-            value, slack = float(expected), tolerance or 0
+            value = float(expected)
+            slack = (tolerance or 0) * (max(1, abs(value)) if relative else 1)
             same = _is_number(found) and value - slack <= found <= value + slack  # type: ignore[operator]
         else:
             same, tolerance = type(found) is type(expected) and found == expected, None
@@ -125,18 +128,29 @@ class Site:
         for name in sorted(registered.keys() | now.keys()):
             self.has_hash(f"{what} {name}", registered.get(name), now.get(name))
 
-    def _match_keys(self, what: str, found: dict[str, Any], expected: dict[str, Any], tolerance: float | None) -> bool:
+    def _match_keys(
+        self, what: str, found: dict[str, Any], expected: dict[str, Any], tolerance: float | None, relative: bool
+    ) -> bool:
         odd = sorted(found.keys() ^ expected.keys())
         for key in odd:
             self.report(f"{what} {'lacks the' if key in expected else 'has an unexpected'} key {key!r}")
-        shared = [self.match(f"{what}.{key}", found[key], expected[key], tolerance) for key in expected if key in found]
+        shared = [
+            self.match(f"{what}.{key}", found[key], expected[key], tolerance, relative=relative)
+            for key in expected
+            if key in found
+        ]
         return not odd and all(shared)
 
-    def _match_items(self, what: str, found: list[Any], expected: list[Any], tolerance: float | None) -> bool:
+    def _match_items(
+        self, what: str, found: list[Any], expected: list[Any], tolerance: float | None, relative: bool
+    ) -> bool:
         if len(found) != len(expected):
             self.report(f"{what} has the wrong length", len(found), len(expected))
             return False
-        items = [self.match(f"{what}[{at}]", found[at], item, tolerance) for at, item in enumerate(expected)]
+        items = [
+            self.match(f"{what}[{at}]", found[at], item, tolerance, relative=relative)
+            for at, item in enumerate(expected)
+        ]
         return all(items)
 
 

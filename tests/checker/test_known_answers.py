@@ -40,3 +40,18 @@ def test_the_first_odd_row_is_named(found, designation, words):
     [finding] = site.findings.kept
     assert finding.designation == designation
     assert words in finding.message
+
+
+@pytest.mark.parametrize(
+    ("found", "expected", "relative", "agrees"),
+    [
+        (1e6 + 9e-4, 1e6, True, True),
+        (1e6 + 2e-3, 1e6, True, False),
+        (1e6 + 9e-4, 1e6, False, False),
+        (9e-10, 0.0, True, True),
+    ],
+)
+def test_a_relative_tolerance_grows_only_above_one(found, expected, relative, agrees):
+    site = Site(Findings(), Code.SUMMARY)
+    assert site.match("means", {"a": [found]}, {"a": [expected]}, 1e-9, relative=relative) is agrees
+    assert site.agree("means", [found], [expected], 1e-9, relative=relative) is agrees

@@ -54,7 +54,9 @@ def check_summary(audit: Audit, path: str, expected: Json, codes: dict[str, Code
     for key in (key for key in expected if key in found):
         code = codes.get(key, Code.SUMMARY)
         field_site = site.under(code, clauses.get(key, code.clause if key in codes else clause))
-        field_site.match(key, found[key], expected[key], audit.study.tolerances.statistic)
+        field_site.match(
+            key, found[key], expected[key], audit.study.tolerances.statistic, relative=audit.study.format > 1
+        )
 
 
 def breakdowns(cohort: Cohort, fitted: Fitted, reviews: Reviews, study: Study) -> Json:
