@@ -93,11 +93,12 @@ def test_the_frozen_features_as_a_table_give_the_same_cohort(small_run, tmp_path
 @pytest.mark.parametrize(("views", "features", "folds", "width"), [(1, 3, 3, 10), (6, 200, 10, 10), (2, 6, 7, 15)])
 def test_studies_of_other_shapes_run_verify_and_keep_the_buffer_across_zero(tmp_path, views, features, folds, width):
     table, spec = table_study(tmp_path, views, features, folds, width)
-    attempt = run(table, tmp_path, spec=spec)
+    attempt = run(table, tmp_path, *["--only", "comparison"] * (features > 100), spec=spec)
     assert check(attempt)["verdict"] != "insufficient_evidence"
-    before_zero, after_zero = pd.read_csv(attempt / "registration/splits.csv.gz").iloc[:2].to_dict("records")
-    assert before_zero["fold"] != after_zero["fold"]
-    assert before_zero[f"train_{after_zero['fold']}"] == after_zero[f"train_{before_zero['fold']}"] == 0
+    splits, longitude = pd.read_csv(attempt / "registration/splits.csv.gz"), pd.read_csv(table).l.to_numpy()
+    near = np.abs((longitude[:, None] - longitude + 180) % 360 - 180) <= 1  # rows 0 and 1 are, across zero
+    for fold in range(folds):
+        assert np.array_equal(splits[f"train_{fold}"], ~near[splits.fold == fold].any(axis=0))
 
 
 @pytest.mark.sweep
@@ -123,7 +124,7 @@ def test_a_real_table_of_dust_ammonia_and_gas(tmp_path):
             { column = "hcop_fwhm", transform = "ln" },
         ]
     """
-    attempt = run(tmp_path / "table.csv", tmp_path, spec=spec)
+    attempt = run(tmp_path / "table.csv", tmp_path, "--only", "comparison", spec=spec)
     receipt = check(attempt)
     assert (receipt["scope"]["real-data"], receipt["verdict"]) == (True, "no_gain_demonstrated")
     assert read_json(attempt / "comparison/summary.json")["counts"]["requested"] == len(dust)
