@@ -40,7 +40,7 @@ def test_a_users_report_names_its_label_and_nothing_of_the_frozen_study(own_repo
     assert "An object is positive if its kind is yes, and negative if it is no." in first
     assert summary["verdict"] == "supported"
     assert own_report.says_first("Gain supported")
-    assert "trained on: <b>nothing</b>." in first
+    assert 'trained on "<b>nothing</b>"' in first
     assert "given 3 features, in the views one (2) and two (1)" in first
     assert f"{summary['blocks']['count']} blocks" in own_report.page.text
     assert own_report.page.column("gains", "Interval from") == written(summary["leads"], "interval", 0, style="+.3f")

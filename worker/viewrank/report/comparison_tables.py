@@ -93,6 +93,7 @@ def _recovery(results: Results) -> Table:
         f"The reviews cover {show(summary.review_fractions.cohort, '.1%')} of the labelled objects. Recovery is the "
         f"share of the positives that they hold. A perfect method would have found {summary.attainable.recovered:,}."
     )
+    note += " AUC is the chance of scoring a positive above a negative; 0.5 is guessing." * bool(results.aucs)
     return Table("recovery", "What each method found among the labelled objects", rows, note * bool(results.positives))
 
 
@@ -103,7 +104,10 @@ def gains_table(results: Results) -> Table:
         row: Row = {"Baseline": lead.baseline, "Found": results.load_of(lead.baseline).recovered}
         rows.append({**row, "Embedding's gain": lead.gain, "Interval from": low, "Interval to": high})
     note = f"Gains are shares of the positives, with {results.protocol.bootstrap.level:.0%} intervals."
-    note += " The verdict uses the interval of the least gain in each resampling, not these." * (not results.own)
+    if results.own:
+        note += " The verdict quotes the least gain, and the least of each limit."
+    else:
+        note += " The verdict uses the interval of the least gain in each resampling, not these."
     formats = dict.fromkeys(("Embedding's gain", "Interval from", "Interval to"), SIGNED)
     return Table("gains", "The embedding against each baseline", rows, note, formats)
 
@@ -163,7 +167,8 @@ def _strata(summary: ComparisonSummary, features: Mapping[str, Formula]) -> Tabl
         for own in summary.strata
         if own.counts.requested
     ]
-    note = "Under each method, the positives that it found. A feature is split at its median over all objects."
+    note = "Under each method, the positives that it found."
+    note += " A feature is split at its median over all objects." * any(own.kind == "feature" for own in summary.strata)
     return Table("strata", "Positives found in each subset", rows, note)
 
 

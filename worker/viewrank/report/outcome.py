@@ -31,16 +31,19 @@ def outcome_text(attempt: Path, spec: Spec, user_spec: Path | None) -> str:
 
 
 def verdict_text(results: Results, cautions: Sequence[str]) -> str:
+    """The paragraphs that a reader needs even if they read nothing else."""
     mark = "SIMULATED data. " * results.comparison.study.simulated
+    subject = paragraph(words.subject(results), *words.contenders(results))
     verdict = paragraph(f"{mark}{words.headline(results)}.", *words.findings(results))
-    return "\n".join([verdict, *(paragraph("Caution:", caution, indent="  ") for caution in cautions)])
+    return "\n".join([subject, "", verdict, *(paragraph("Caution:", caution, indent="  ") for caution in cautions)])
 
 
 def _details(results: Results) -> Iterator[str]:
     study = results.comparison.study
     kind = "" if results.table else " (the frozen study)" if study.frozen else " (not the frozen study)"
-    yield f"{'SIMULATED data. ' * study.simulated}{study.name}{kind}\n{paragraph(words.subject(results))}"
-    yield paragraph(*words.contenders(results), *(words.sky_rule(results) if results.own else ()))
+    yield f"{'SIMULATED data. ' * study.simulated}{study.name}{kind}"
+    if results.own:
+        yield paragraph(*words.sky_rule(results))
     if results.loads[0].all_reviews:
         yield f"{paragraph(words.review_rule(results))}\n\n{_methods(results).text()}"
     if results.own and results.positives:

@@ -46,16 +46,18 @@ def headline(results: Results) -> str:
 def subject(results: Results) -> str:
     """What the objects are, and what was sought among them."""
     counts, table = results.comparison.counts, results.table
-    census = f"{counts.positive:,} positive, {counts.negative:,} negative and {counts.unknown:,} with no label."
+    unlabelled = [f"{counts.unknown:,} with no label"] * bool(counts.unknown)
+    census = listed([f"{counts.positive:,} positive", f"{counts.negative:,} negative", *unlabelled]) + "."
     if table:
         source = f" from `{table.file}`" if table.file else ""
-        return f"{counts.requested:,} objects{source}: {census} {label_rule(table.label)} Labels: {table.label.role}."
+        rule = " ".join([_label_rule(table.label), *_label_joins(table.label, results)])
+        return f"{counts.requested:,} objects{source}: {census} {rule} Labels: {table.label.role}."
     if results.published:
         return f"{counts.requested:,} objects from saved arrays: {census} The arrays say which are positive."
     return f"{counts.requested:,} dust clumps: {census} {_CLUMP_LABEL}"
 
 
-def label_rule(label: TableLabel) -> str:
+def _label_rule(label: TableLabel) -> str:
     if label.positive_if:
         return f"An object is positive if `{label.positive_if}`, and negative if `{label.negative_if}`."
     positive, negative = (
@@ -65,6 +67,12 @@ def label_rule(label: TableLabel) -> str:
     return f"An object is positive if its `{label.column}` is {positive}, and negative if it is {negative}."
 
 
+def _label_joins(label: TableLabel, results: Results) -> Iterator[str]:
+    for name, join in results.joins.items():
+        if f"matched({name})" in f"{label.positive_if} {label.negative_if}":
+            yield f"Here `matched({name})` means that it has a counterpart in `{join.file}`."
+
+
 def contenders(results: Results) -> Iterator[str]:
     """What each side was given, since nothing else stops an author from starving the baselines."""
     if not any(ranker.role == "candidate" for ranker in results.supplied):
@@ -72,7 +80,7 @@ def contenders(results: Results) -> Iterator[str]:
     for ranker in results.supplied:
         who = "The embedding" if ranker.role == "candidate" else f"The rival `{ranker.name}`"
         what = "is a column of supplied scores" if ranker.ranker == "given" else "was supplied"
-        yield f"{who} {what}. Its author says that it was trained on: {str(ranker.trained_on).rstrip('.')}."
+        yield f'{who} {what}. It is said to be trained on "{ranker.trained_on}", which no check can confirm.'
     sizes = {view.name: len(view.features) for view in results.protocol.views if not view.owner}
     views = listed((f"`{name}` ({size:,})" for name, size in sizes.items()), most=12)
     yield f"The plain baselines were given {counted(sum(sizes.values()), 'feature')}, in the views {views}."

@@ -43,7 +43,7 @@ class Report:
     def text(self) -> str:
         """The page's path comes last, for scripts."""
         results, bundled = self.contents.results, [f"Bundle: {self.bundle}"] if self.bundle else []
-        verdict = [verdict_text(results, self.contents.cautions)] if results else []
+        verdict = ["", verdict_text(results, self.contents.cautions), ""] if results else []
         return "\n".join([self.standing.in_sentences(), *verdict, *bundled, str(self.page)])
 
 

@@ -36,7 +36,7 @@ def contrasts(summary: AblationSummary) -> Figure | None:
     axes.hlines(range(len(methods)), lows, highs, BLUE, label="interval")
     differences = with_gaps([contrast.difference for contrast in methods])
     axes.plot(differences, range(len(methods)), "o", color=BLUE, label="gain")
-    axes.set_xlabel("Gain over the embedding, as a share of the positives")
+    axes.set_xlabel("Gain over the embedding")
     axes.locator_params(axis="x", nbins=6)
     legend(figure)
     return figure

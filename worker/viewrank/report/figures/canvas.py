@@ -26,8 +26,8 @@ LINES = ((BLUE, "-"), (VERMILION, "--"), (GREEN, "-."), (PURPLE, ":"), (ORANGE, 
 _IN_THE_DARK = {INK: "#e3e7ec", GREY: "#a3acb8", PALE: "#333b46", BLUE: "#3d9be0", "#ffffff": "#14181d"}
 
 WIDTH = 5.6  # lengths are in inches
-_LEFT, _RIGHT, _BELOW, _STAMP, _LEGEND_ROW, _PER_CHARACTER = 0.78, 0.15, 0.5, 0.34, 0.22, 0.08
-_LONGEST_NAME = 24
+_LEFT, _RIGHT, _BELOW, _STAMP, _LEGEND_ROW, _PER_CHARACTER = 0.78, 0.15, 0.5, 0.34, 0.22, 0.076
+_LONGEST_NAME = 32
 _STYLE: dict[Any, Any] = {
     "font.size": 10,
     "font.sans-serif": ["DejaVu Sans", "Verdana"],
@@ -74,7 +74,7 @@ def house_style() -> Iterator[None]:
 
 def canvas(height: float, *, names: Sequence[str] = (), legend_rows: float = 1, gap: float = 0.08) -> Figure:
     """A figure with `height` for its axes. Margins are set by rule, since a layout engine would double the time."""
-    left = max([_LEFT, *(0.2 + _PER_CHARACTER * len(shortened(name)) for name in names)])
+    left = max([_LEFT, *(0.25 + _PER_CHARACTER * len(shortened(name)) for name in names)])
     above = _STAMP + _LEGEND_ROW * legend_rows + 0.1
     total = above + height + _BELOW
     figure = Figure((WIDTH, total))

@@ -5,7 +5,6 @@ from itertools import cycle
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
 from viewrank.arrays import Floats, Ints
 from viewrank.report.figures.canvas import BLUE, GREY, INK, LINES, VERMILION, canvas, legend, named_rows, with_gaps
@@ -48,9 +47,10 @@ def budgets(results: Results) -> Figure | None:
         below.plot(found[shown] / results.positives, found[shown] / reviews[shown], **style)
     above.axvline(results.loads[0].reviews, color=GREY, lw=0.8, label="this study's budget")
     above.set(xscale="log", xlabel="Reviews", ylabel="Positives found", ylim=(0, 1.05 * results.positives))
-    above.xaxis.set_major_formatter(FuncFormatter(lambda reviews, _: f"{reviews:,.0f}"))
-    above.xaxis.set_major_locator(LogLocator(subs=(1, 3) if reviews[-1] < 1000 * reviews[0] else (1,)))
-    above.xaxis.set_minor_locator(NullLocator())
+    steps = (1, 3) if reviews[-1] < 1000 * reviews[0] else (1,)
+    ticks = [tick for power in range(9) for step in steps if reviews[0] <= (tick := step * 10**power) <= reviews[-1]]
+    above.set_xticks(ticks, [f"{tick:,}" for tick in ticks])
+    above.minorticks_off()
     above.locator_params(axis="y", nbins=5, integer=True)
     below.set(xlabel="Recall: share of the positives found", ylabel="Precision", xlim=(0, 1.02), ylim=(0, 1.04))
     legend(figure, columns=3)

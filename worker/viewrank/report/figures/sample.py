@@ -100,8 +100,9 @@ def _padded(values: Floats) -> tuple[float, float]:
 
 def _labels(axes: Axes, chart: _Map, results: Results) -> None:
     for label, (colour, marker, size) in _MARKS.items():
-        rows = np.flatnonzero(results.sources["label"] == label)
-        scale, many = np.clip((1000 / max(len(rows), 1)) ** 0.25, 0.4, 1), len(rows) > _MOST_VECTORS
+        if not len(rows := np.flatnonzero(results.sources["label"] == label)):
+            continue
+        scale, many = np.clip((1000 / len(rows)) ** 0.25, 0.4, 1), len(rows) > _MOST_VECTORS
         axes.plot(chart.x[rows], chart.y[rows], marker, color=colour, ms=scale * size, mew=0, rasterized=many)
         axes.plot([], [], marker, color=colour, label=f"{LABELS[label]} ({len(rows):,})")
 
