@@ -45,7 +45,10 @@ class Card:
     def text(self, stamp: str) -> str:
         width = max(map(len, self.facts))
         facts = (f"{heading:<{width}}  {show(value, '.5f')}" for heading, value in self.facts.items())
-        tables = (f"{own.title}:\n{own.text()}" if own.rows else f"{own.title}: none" for own in self.tables)
+        tables = (
+            f"{own.title}:\n{own.without_empty_columns().text()}" if own.rows else f"{own.title}: none"
+            for own in self.tables
+        )
         return "\n\n".join(["\n".join([f"=== {self.designation} ({stamp}) ===", *facts]), *tables])
 
 

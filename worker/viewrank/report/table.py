@@ -11,6 +11,7 @@ from viewrank.errors import printable
 
 Row = Mapping[str, object]
 WIDTH = 100  # of a paragraph in the terminal
+_CELL_WIDTH = 36
 SIGNED, MEASURED = "+.3f", ".5g"
 FORMULA_STARTS = ("=", "+", "-", "@")
 _LATEX = str.maketrans(
@@ -61,7 +62,8 @@ class Table:
         from tabulate import tabulate
 
         sides = ["left" if is_text else "right" for is_text in self.text_columns]
-        return tabulate(map(self.shown, self.rows), self.headings, "plain", colalign=sides, disable_numparse=True)
+        rows = ([_wrapped(cell) for cell in self.shown(row)] for row in self.rows)
+        return tabulate(rows, self.headings, "plain", colalign=sides, disable_numparse=True)
 
     def records(self) -> list[dict[str, object]]:
         return [{key_of(heading): value for heading, value in row.items()} for row in self.rows]
@@ -87,6 +89,10 @@ class Table:
             r"\end{table}",
         ]
         return "".join(f"{line}\n" for line in lines).encode()
+
+
+def _wrapped(cell: str) -> str:
+    return fill(cell, _CELL_WIDTH, break_on_hyphens=False, break_long_words=False) if len(cell) > _CELL_WIDTH else cell
 
 
 def latex_text(text: str) -> str:

@@ -83,7 +83,7 @@ def contenders(results: Results) -> Iterator[str]:
         yield f'{who} {what}. It is said to be trained on "{ranker.trained_on}", which no check can confirm.'
     sizes = {view.name: len(view.features) for view in results.protocol.views if not view.owner}
     views = listed((f"`{name}` ({size:,})" for name, size in sizes.items()), most=12)
-    yield f"The plain baselines were given {counted(sum(sizes.values()), 'feature')}, in the views {views}."
+    yield f"The plain baselines were given {counted(sum(sizes.values()), 'feature')}, in the view{'s' * (len(sizes) > 1)} {views}."
 
 
 def findings(results: Results) -> Iterator[str]:
@@ -113,9 +113,12 @@ def _gain(results: Results) -> Iterator[str]:
     summary, gate = results.comparison, results.comparison.gate
     assert summary.interval and summary.endpoint is not None  # or the evidence would be insufficient
     low, high = summary.interval
+    leads = results.own.leads if results.own else []
+    mixed = any(lead.baseline == results.best_baseline and lead.interval != summary.interval for lead in leads)
+    whose = ", taking the lowest limits against any baseline" * mixed
     yield (
         f"As a share of the positives, that is a gain of {summary.endpoint:+.3f} "
-        f"({results.protocol.bootstrap.level:.0%} interval {low:+.3f} to {high:+.3f})."
+        f"({results.protocol.bootstrap.level:.0%} interval {low:+.3f} to {high:+.3f}{whose})."
     )
     yield f"Support needs at least {gate.min_gain:+.3f} against every baseline, and an interval above 0."
     if summary.verdict == "supported":

@@ -25,7 +25,7 @@ def gains(results: Results) -> Figure | None:
     axes.plot(with_gaps([lead.gain for lead in leads]), places, "o", color=colour, ms=8, label="gain", zorder=3)
     axes.hlines(places, lows, highs, colour, lw=2.5, label=f"{results.protocol.bootstrap.level:.0%} interval")
     most = [(perfect - results.load_of(lead.baseline).recovered) / results.positives for lead in leads]
-    axes.plot(most, places, "D", color=INK, mfc="none", ms=6, label="most possible")
+    axes.plot(most, places, "D", color=INK, mfc="none", ms=8, label="most possible", zorder=4)
     _zero_and_gate(axes, results, "The embedding's gain, as a share of the positives")
     axes.margins(x=0.08)
     legend(figure)
@@ -94,5 +94,5 @@ def drawn_endpoints(results: Results) -> Floats:
 def _zero_and_gate(axes: Axes, results: Results, label: str) -> None:
     axes.axvline(0, color=GREY, lw=0.8)
     axes.axvline(results.comparison.gate.min_gain, color=VERMILION, ls="--", label="required")
-    axes.set_xlabel(label)
+    axes.set_xlabel(label, loc="right")  # centred, it would be cut off beside long names
     axes.locator_params(axis="x", nbins=6)
