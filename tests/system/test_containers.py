@@ -166,10 +166,10 @@ def test_the_engine_is_asked_to_relabel_the_projects_own_folders_and_never_data(
     container = project.compose("run", "--detach", service, "--help", data=SMALL_DATA, fetch_network="none").stdout
     (settings,) = json.loads(subprocess.check_output(["docker", "inspect", container.split()[-1]]))
     subprocess.run(["docker", "rm", "--force", settings["Id"]], check=True, capture_output=True)
-    mounts = {Path(mount["Source"]): mount["Mode"].split(",") for mount in settings["Mounts"]}
-    labelled = [path for path, mode in mounts.items() if "z" in mode]
+    mounts = [(Path(mount["Source"]), mount["Mode"].split(",")) for mount in settings["Mounts"]]
+    labelled = [path for path, mode in mounts if "z" in mode]
     assert all(path.is_relative_to(project.out) or path == project.folder / "studies" for path in labelled)
-    unlabelled = [path for path in mounts if not any(map(path.is_relative_to, labelled))]
+    unlabelled = [path for path, _ in mounts if not any(map(path.is_relative_to, labelled))]
     reads_data = service not in ("fetch", "report")
     assert unlabelled == [Path(SMALL_DATA)] * reads_data
     assert ("label=disable" in settings["HostConfig"]["SecurityOpt"]) == reads_data
