@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 from support import ROOT, check
 from viewrank.report.paper import REFERENCES
 from viewrank.report.table import Table
@@ -50,6 +52,7 @@ def test_a_changed_file_is_kept_when_the_new_report_has_none_or_the_checksums_ar
     assert (tmp_path / "old.pdf").read_bytes() == b"marked up"
 
 
+@pytest.mark.sweep
 def test_notes_on_a_list_outlive_a_failed_check_and_do_not_fail_the_next(stored, report):
     listing, data = report(stored).folder / "review_lists/embedding.csv", stored.parent.parent / "data"
     annotated = "".join(f"{line},note\n" for line in listing.read_text().splitlines())

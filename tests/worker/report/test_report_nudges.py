@@ -129,6 +129,7 @@ def test_an_object_is_the_same_by_its_place_or_by_its_name_nearby(name, glon, sa
     assert own.among(other, FROZEN.sky).tolist() == [same]
 
 
+@pytest.mark.sweep
 def test_a_later_try_is_hidden_neither_by_a_blank_line_nor_by_publishing_the_first(tmp_path, report):
     out = shutil.copytree(ROOT / "tests/system/stored/v1-frozen", tmp_path / "out")
     first, data = newest(out), shutil.copytree(out / "data", tmp_path / "data")
@@ -171,9 +172,8 @@ def test_only_a_registration_made_before_any_verdict_is_called_prior(tmp_path, r
     assert "prior registration" not in report(second).first_screen
 
 
-@pytest.mark.parametrize(
-    "name", ["review_lists/linear.csv", pytest.param("follow_up/embedding.csv", marks=pytest.mark.sweep)]
-)
+@pytest.mark.parametrize("name", ["review_lists/linear.csv", "follow_up/embedding.csv"])
+@pytest.mark.sweep
 def test_the_checker_passes_the_report_and_not_a_cut_list(copied, report, name):
     assert check(copied)["verified"]
     listing = copied.parent.parent / "reports" / copied.name / name

@@ -172,6 +172,7 @@ def test_a_users_study_is_marked_everywhere_and_its_text_stays_text(own_report, 
         assert {row["standing"] for row in own_report.csv(path)} == {stamp}
 
 
+@pytest.mark.sweep
 def test_with_insufficient_evidence_each_file_says_so_and_no_tile_without_a_model_shows_0(tmp_path, report):
     attempt = run(SMALL / "data", tmp_path, "--only", "comparison", spec="gates.min_training_positives = 22")
     made = report(attempt, figures=True)

@@ -83,7 +83,8 @@ def contenders(results: Results) -> Iterator[str]:
         yield f'{who} {what}. It is said to be trained on "{ranker.trained_on}", which no check can confirm.'
     sizes = {view.name: len(view.features) for view in results.protocol.views if not view.owner}
     views = listed((f"`{name}` ({size:,})" for name, size in sizes.items()), most=12)
-    yield f"The plain baselines were given {counted(sum(sizes.values()), 'feature')}, in the view{'s' * (len(sizes) > 1)} {views}."
+    noun = "views" if len(sizes) > 1 else "view"
+    yield f"The plain baselines were given {counted(sum(sizes.values()), 'feature')}, in the {noun} {views}."
 
 
 def findings(results: Results) -> Iterator[str]:
