@@ -1,5 +1,6 @@
 """Each way of installing gives both commands and their specs, in a clean environment and from a Windows-style clone."""
 
+import shutil
 import subprocess
 import sys
 
@@ -52,9 +53,13 @@ def test_install_run_and_check(built, commands, route, tmp_path):
     assert list((tmp_path / "out/receipts").glob("*/*.json"))
 
 
-def test_the_wheels_extras_give_a_report(built, commands, tmp_path):
+def install_with_extras(built, commands):
     call(commands / "pip", "install", "--constraint", ROOT / "requirements/extras.txt", f"{built['wheel']}[all]")
     call(commands / "pip", "install", "--force-reinstall", "--no-deps", built["wheel"])
+
+
+def test_the_wheels_extras_give_a_report(built, commands, tmp_path):
+    install_with_extras(built, commands)
     call(commands / "viewrank", "run", SMALL / "data", "--spec", write_spec(tmp_path), cwd=tmp_path)
     assert call(commands / "viewrank", "report", cwd=tmp_path).strip().endswith("report.html")
 
@@ -66,3 +71,29 @@ def test_make_run_sets_up_a_fresh_clone_and_ends_with_the_report(tmp_path):
     )
     report = tmp_path / "clone" / printed.split()[-1]
     assert "Verified" in report.read_text()
+
+
+OUTSIDE_THE_CHECKOUT = """
+import pyarrow.csv, viewrank
+from sklearn.ensemble import HistGradientBoostingClassifier
+
+assert "site-packages" in viewrank.__file__
+cores = pyarrow.csv.read_csv("cores.csv")
+study = viewrank.Study(cores, "study.toml")
+assert study.inspect() and len(list(study.folds().split(cores))) == 5
+assert study.run(out="out", candidate=HistGradientBoostingClassifier(), ablation=False).check().verified
+result = study.run(out="out", ablation=False)
+assert result.check().verified and result.report().is_file()
+assert len(viewrank.load(result.path).score(cores)) == len(cores)
+"""
+
+
+def test_the_wheel_works_from_python_and_scores_lists_and_compares(built, commands, tmp_path):
+    install_with_extras(built, commands)
+    shutil.copytree(ROOT / "examples/own-table", tmp_path, dirs_exist_ok=True)
+    call(commands / "python", "-c", OUTSIDE_THE_CHECKOUT, cwd=tmp_path)
+    first, second = sorted((tmp_path / "out/runs").iterdir())
+    assert first.name in call(commands / "viewrank", "list", cwd=tmp_path)
+    assert "candidate" in call(commands / "viewrank", "compare", first, second, cwd=tmp_path)
+    call(commands / "viewrank", "score", second, "cores.csv", "--output", "scores.csv", cwd=tmp_path)
+    assert len((tmp_path / "scores.csv").read_text().splitlines()) > 1200
