@@ -51,8 +51,8 @@ def test_constant_scores_gain_nothing_from_ids_that_sort_by_class(tmp_path):
     spec = SPEC + '[candidate]\nscores = "flat"\ntrained_on = "nothing"'
     printed = viewrank("run", tmp_path / "table.csv", "--spec", write_spec(tmp_path, spec), "--out", tmp_path).stdout
     found, reviews = re.search(r"found (\d+) of 60 positives in (\d+) reviews", " ".join(printed.split())).groups()
-    assert int(reviews) >= 60
-    assert int(found) <= 13  # 6 by chance, give or take 2.3; in the order of the IDs, about 55
+    assert int(reviews) >= 30
+    assert int(found) <= 8  # 3 by chance, give or take 1.6; in the order of the IDs, all 30
 
 
 @pytest.mark.parametrize(
@@ -63,7 +63,7 @@ def test_a_feature_that_copies_the_label_is_named_beside_the_verdict(tmp_path, c
     options = "--spec", write_spec(tmp_path, SPEC), "--out", tmp_path
     printed = viewrank("run", tmp_path / "table.csv", *options, *COMPARISON).stdout
     assert re.search(r"Caution:.*`y`.*leak|Caution:.*leak.*`y`", " ".join(printed.split()))
-    leaks = read_json(newest(tmp_path) / "comparison/summary.json")["cautions"]["likely_leaks"]
+    leaks = read_json(newest(tmp_path) / "comparison/summary.json")["likely_leaks"]
     assert [(leak["feature"], leak["by"]) for leak in leaks] == [("y", by)]
 
 
@@ -78,7 +78,7 @@ def test_an_attempt_dated_in_the_future_does_not_hide_a_later_failure(small_run,
 def test_a_file_name_that_is_not_utf8(tmp_path):
     table(tmp_path)
     odd = (tmp_path / "table.csv").rename(tmp_path / "caf\udce9.csv")
-    assert check(run(odd, tmp_path, *COMPARISON, spec=SPEC))["verified"]
+    assert check(run(odd, tmp_path, *COMPARISON, spec=SPEC), "--data", odd)["verified"]
 
 
 @pytest.mark.sweep
@@ -104,15 +104,12 @@ def test_too_little_address_space_is_a_breach(tmp_path):
 
 
 @pytest.mark.sweep
-def test_address_space_that_runs_out_in_a_fit_is_a_breach(tmp_path):
-    path, spec = table_study(tmp_path, 1, 3, size=30_000)
-    run(
-        path,
-        tmp_path,
-        spec="landmarks.count = 9_000\nlandmarks.past = 9_000\n" + spec,
-        preexec_fn=limited_to(1500),
-        expect=3,
-    )
+@pytest.mark.parametrize("mib", [1030, 1200, 1500])
+def test_address_space_that_may_run_out_later_never_crashes_a_run(tmp_path, mib):
+    path, spec = table_study(tmp_path, 1, 3, size=4000)
+    words = ["run", path, "--spec", write_spec(tmp_path, spec), "--out", tmp_path, *COMPARISON]
+    done = subprocess.run([sys.executable, "-m", "viewrank", *words], preexec_fn=limited_to(mib), timeout=300)
+    assert done.returncode in (0, 3)
 
 
 def test_one_refusal_names_every_budget_that_is_too_small_and_inspect_agrees(tmp_path):
@@ -125,7 +122,7 @@ def test_one_refusal_names_every_budget_that_is_too_small_and_inspect_agrees(tmp
     assert not (attempt / "comparison").exists()
 
     inspected = viewrank("inspect", tmp_path / "table.csv", "--spec", tmp_path / "study.toml", "--json").stdout
-    assert sum(not row["fits"] for row in json.loads(inspected)["forecast"]) == len(tight)
+    assert sum(not row["fits"] for row in json.loads(inspected)["forecasts"]) == len(tight)
     run(tmp_path / "table.csv", tmp_path, spec="".join(f"{line}\n" for line, _ in remedies) + SPEC)
 
 

@@ -16,7 +16,7 @@ LAYERS = [  # lowest first
     {"cohort"},
     {"surveys"},
     {"custody"},
-    {"data", "opening", "preflight"},
+    {"data", "opening", "forecasts", "preflight"},
     {"report"},
     {"stages", "pipeline", "power", "scoring", "score_file"},
     {"api"},

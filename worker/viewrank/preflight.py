@@ -1,6 +1,5 @@
 """What a run would read, match and cost, worked out without a label."""
 
-import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -11,18 +10,16 @@ from viewrank.arrays import count
 from viewrank.cohort.inputs import Inputs
 from viewrank.cohort.joins import Joins, JoinSummary
 from viewrank.cohort.source import Measurements
+from viewrank.custody.budgets import Forecast
+from viewrank.forecasts import outlook, require_room_to_read
 from viewrank.io.layout import locate_columns
 from viewrank.io.reader import read_header
 from viewrank.opening import narrow, open_source
 from viewrank.records import Record, SourceKind
 from viewrank.spec import Spec
-from viewrank.spec.settings import GIB, MIB
-from viewrank.study import cost
 from viewrank.study.cohort import Population
 from viewrank.study.strata import view_coverage
 from viewrank.surveys.records import Screens
-
-_BYTES_PER_EXPOSURE = 64  # that a NEOWISE row adds to the peak, if it is near an anchor and passes the screen
 
 
 class FileRead(Record, frozen=True):
@@ -53,13 +50,6 @@ class FoldSize(Record, frozen=True):
     training_can_have_label: int
 
 
-class Forecast(Record, frozen=True):
-    resource: str
-    predicted: float
-    budget: float
-    fits: bool
-
-
 class Preflight(Record, frozen=True):
     source: SourceKind
     simulated: bool
@@ -81,12 +71,8 @@ def preflight(inputs: Inputs, spec: Spec, out: Path) -> Preflight:
     source = open_source(inputs, spec)
     spec = spec.with_views(source.views)
     protocol, population = spec.protocol, source.population
-    cost.require_memory(len(population), 0, protocol, spec.budgets.memory_mib)
+    require_room_to_read(population, spec, out)
     measurements, eligible = source.measure(), population.can_have_label
-    most = cost.most_references(len(population), protocol, spec.budgets.memory_mib)
-    references = cost.largest_training_set(population.splits, eligible)
-    if eligible.all():  # nothing says how many rows are labelled, so the forecast is for as many as fit
-        references = min(references, most)
     return Preflight(
         source=inputs.kind,
         simulated=spec.columns.is_simulated(population.ids),
@@ -99,9 +85,7 @@ def preflight(inputs: Inputs, spec: Spec, out: Path) -> Preflight:
             for view, present in view_coverage(measurements.features, protocol).items()
         ],
         folds=list(_folds(population)),
-        assumed_training_labels=references,
-        most_training_labels=most,
-        forecasts=_forecasts(measurements, references, spec, out),
+        **outlook(population, measurements, spec, out)._asdict(),
         joins=[join for record in measurements.records.values() if isinstance(record, Joins) for join in record.joins],
         features=list(_features(measurements, spec)),
     )
@@ -139,28 +123,3 @@ def _folds(population: Population) -> Iterator[FoldSize]:
         yield FoldSize(
             fold, count(held), count(train), count(~held & ~train), count(held & eligible), count(train & eligible)
         )
-
-
-def _forecasts(measurements: Measurements, references: int, spec: Spec, out: Path) -> list[Forecast]:
-    protocol, budgets, rows = spec.protocol, spec.budgets, len(measurements.features)
-    comparison, ablation = cost.predicted_output_mib(
-        rows, count(~np.isnan(measurements.features)), references, protocol
-    )
-    comparison += sum(ledger.nbytes for ledger in measurements.ledgers.values()) / MIB / 3  # as they compress
-    screens = _screens(measurements)
-    exposures = screens.neowise.passed * _BYTES_PER_EXPOSURE / MIB if screens else 0
-    volume = next(folder for folder in (out.absolute(), *out.absolute().parents) if folder.exists())
-    predicted = {
-        "memory, MiB": (cost.predicted_memory_mib(rows, references, protocol) + exposures, budgets.memory_mib),
-        "fitting, s": (cost.predicted_seconds(rows, references, protocol), budgets.ablation.seconds),
-        "comparison output, MiB": (comparison, budgets.comparison.output_mib),
-        "ablation output, MiB": (ablation, budgets.ablation.output_mib),
-        "combined output, MiB": (comparison + ablation, budgets.combined_output_mib),
-        "free disk needed, GiB": (
-            budgets.reserve_gib + (comparison + ablation) * MIB / GIB,
-            shutil.disk_usage(volume).free / GIB,
-        ),
-    }
-    return [
-        Forecast(name, round(need, 1), round(budget, 1), need <= budget) for name, (need, budget) in predicted.items()
-    ]

@@ -56,7 +56,7 @@ def inspect(given: Namespace) -> Output:
     spec = load_spec(given.spec)
     data = resolve_data(given.data, spec, given.spec, given.out)
 
-    from viewrank.cli.printing.inspection import inspection_text
+    from viewrank.cli.inspection import inspection_text
     from viewrank.preflight import preflight
 
     found = preflight(data.inputs(), spec, given.out)

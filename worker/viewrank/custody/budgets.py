@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import reduce
 from math import ceil
 from pathlib import Path
+from typing import NoReturn
 
 from viewrank.custody.limits import memory_on_machine_mib, more_memory
 from viewrank.errors import BudgetError
@@ -22,7 +23,7 @@ _CONTROLS = Needs.Stage(seconds=2.0, output_mib=0.01)
 class Forecast(Record, frozen=True):
     resource: str
     predicted: float
-    budget: float  # the user's or, where that is less or not set, the machine's
+    budget: float | None  # the user's or, where that is less or not set, the machine's; None if there is neither
     fits: bool
 
 
@@ -38,7 +39,8 @@ class Demand:
     @property
     def forecast(self) -> Forecast:
         limit = min(self.set_by_user, self.on_machine)
-        return Forecast(self.resource, round(self.predicted, 1), round(limit, 1), self.predicted <= limit)
+        budget = round(limit, 1) if limit < UNLIMITED else None
+        return Forecast(self.resource, round(self.predicted, 1), budget, self.predicted <= limit)
 
     def shortfalls(self) -> list[str]:
         need = f"{self.resource}: about {ceil(self.predicted):,}"
@@ -60,12 +62,9 @@ def machine_budgets(spec: Spec) -> Budgets:
 
 def demands(needs: Needs, spec: Spec, out: Path) -> list[Demand]:
     """`inspect` shows these and `run` enforces them, so the two agree."""
-    volume = next(folder for folder in (out.absolute(), *out.absolute().parents) if folder.exists())
-    free_mib = shutil.disk_usage(volume).free / MIB - spec.budgets.reserve_gib * GIB / MIB
-    output, disk = (
-        needs.comparison.output_mib + needs.ablation.output_mib,
-        "Free some disk space, or give another --out.",
-    )
+    free_mib = (free_bytes(out) - spec.budgets.reserve_gib * GIB) / MIB
+    output = needs.comparison.output_mib + needs.ablation.output_mib
+    disk = "Free some disk space, or give another --out."
 
     def demand(resource: str, key: str, predicted: float, on_machine: float = UNLIMITED, remedy: str = "") -> Demand:
         return Demand(resource, key, predicted, _value(spec.budgets, key), on_machine, remedy)
@@ -87,18 +86,27 @@ def demands(needs: Needs, spec: Spec, out: Path) -> list[Demand]:
 
 
 def sized_budgets(needs: Needs, spec: Spec, out: Path) -> Budgets:
-    """Or one refusal that names all that is lacking."""
     wanted = demands(needs, spec, out)
-    if lacking := [line for demand in wanted for line in demand.shortfalls()]:
-        raise BudgetError("\n  ".join(["this study needs more than it may use, so nothing was fitted:", *lacking]))
+    if not all(demand.forecast.fits for demand in wanted):
+        refuse(wanted)
     sized = {demand.key: _with_margin(demand) for demand in wanted}
-    sized["cumulative_seconds"] += (
-        sized["controls.seconds"] + sized["ablation.seconds"]
-    )  # the check of the ablation too
+    sized["cumulative_seconds"] += sized["controls.seconds"] + sized["ablation.seconds"]  # its check counts too
     sized |= {f"checker.{name}_seconds": sized[f"{name}.seconds"] for name in ("comparison", "ablation")}
     sized["checker.output_mib"] = _RECEIPT_MIB
     unset = {key: value for key, value in sized.items() if _value(spec.budgets, key) == UNLIMITED}
     return spec.budgets_with(unset)
+
+
+def refuse(wanted: list[Demand]) -> NoReturn:
+    """One refusal names all that is lacking."""
+    lacking = [line for demand in wanted for line in demand.shortfalls()]
+    raise BudgetError("\n  ".join(["this study needs more than it may use, so nothing was fitted:", *lacking]))
+
+
+def free_bytes(out: Path) -> int:
+    """On the volume that holds `out`, or would."""
+    volume = next(folder for folder in (out.absolute(), *out.absolute().parents) if folder.exists())
+    return shutil.disk_usage(volume).free
 
 
 def _with_margin(demand: Demand) -> float:

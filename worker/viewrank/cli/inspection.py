@@ -45,7 +45,10 @@ def _paragraphs(found: Preflight, data: Data, spec: Spec) -> Iterator[str]:
     ).text()
     yield Table.of(
         ["", "predicted", "budget", "fits"],
-        [[f.resource, f"{f.predicted:g}", f"{f.budget:g}", f.fits] for f in found.forecasts],
+        [
+            [f.resource, f"{f.predicted:g}", "none" if f.budget is None else f"{f.budget:g}", f.fits]
+            for f in found.forecasts
+        ],
     ).text()
     yield "\n".join(fill(line, WIDTH) for line in _conclusions(found, spec))
 
@@ -121,13 +124,13 @@ def _conclusions(found: Preflight, spec: Spec) -> Iterator[str]:
     for fold in found.folds:
         if fold.held_out and fold.training_can_have_label < gates.min_training_positives + gates.min_training_negatives:
             yield f"Fold {fold.fold} cannot have enough training labels: the verdict will be insufficient evidence."
-    over = [forecast.resource.partition(",")[0] for forecast in found.forecasts if not forecast.fits]
-    yield (
-        f"With {found.assumed_training_labels:,} training labels in a fold, the run "
-        + (
-            f"may not fit: {', '.join(over)}. Change [budgets] in a --spec file. "
-            if over
-            else "should fit its budgets. "
-        )
-        + f"The memory budget allows up to {found.most_training_labels:,}."
-    )
+    yield _whether_it_fits(found)
+
+
+def _whether_it_fits(found: Preflight) -> str:
+    assumed = f"With {found.assumed_training_labels:,} training labels in a fold, the run"
+    if over := [forecast.resource.partition(",")[0] for forecast in found.forecasts if not forecast.fits]:
+        return f"{assumed} may not fit: {', '.join(over)}. Raise [budgets] in the spec, or give it more room."
+    if found.most_training_labels >= max(fold.training_can_have_label for fold in found.folds):
+        return "The run should fit, even if every row that can have a label has one."
+    return f"{assumed} should fit. With more it will be refused before any fitting, and told what it needs."
