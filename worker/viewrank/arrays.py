@@ -35,6 +35,17 @@ def blocks(rows: int, numbers_per_row: int, at_least: int = 0) -> Iterator[slice
     return (slice(start, start + step) for start in range(0, rows, step))
 
 
+def rows_of(matrix: Floats, rows: Ints) -> Floats:
+    """A copy in the matrix's own layout. Plain indexing is slow if that is column by column."""
+    return matrix.T.take(rows, axis=1).T if np.isfortran(matrix) else matrix[rows]
+
+
+def columns_of(matrix: NDArray[Any], columns: list[int]) -> NDArray[Any]:
+    """Not a copy, if the columns lie side by side."""
+    in_a_run = columns and columns == list(range(columns[0], columns[-1] + 1))
+    return matrix[:, columns[0] : columns[-1] + 1] if in_a_run else matrix[:, columns]
+
+
 def distinct_rows(matrix: NDArray[Any]) -> tuple[Ints, Ints]:
     """The first copy of each distinct row, and for every row which of those it is. Rows are compared by their bytes.
 

@@ -4,12 +4,11 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from itertools import groupby
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from viewrank.arrays import Codes, Flags, Floats, blocks
+from viewrank.arrays import Codes, Flags, Floats
 from viewrank.cohort.catalogues import Catalogues, Parents
 from viewrank.cohort.expressions import Cells, Numbers
 from viewrank.cohort.fill_values import both_ways, in_rows, suspect_numbers, toml
@@ -21,7 +20,6 @@ from viewrank.spec.cohort_plan import Formula
 from viewrank.spec.expressions import Reference, joins_read, references
 from viewrank.study.representation import quartiles
 
-_NUMBERS_AT_ONCE, _MOST_COLUMNS_AT_ONCE = 2**21, 32
 _MOST_LISTED = 10
 _WHY_MISSING = {
     "absent": ("no counterpart, an empty cell or one of `missing_values`", "Check the column and `missing_values`"),
@@ -53,22 +51,17 @@ def measure(
 ) -> Measurements:
     """Every feature of these parents. `examine` sees each with the cells that it read."""
     formulas = catalogues.plan.formulas
-    features = np.full((len(parents), len(formulas)), np.nan)
-    reasons = np.zeros(features.shape, np.int8)  # until a column is measured: whether each cell is ambiguous
+    features = np.full((len(parents), len(formulas)), np.nan, order="F")  # most work goes down a column
+    reasons = np.zeros_like(features, np.int8)  # until a column is measured: whether each cell is ambiguous
     trees = [tree for own in formulas for tree in (None if _in_place(own) else own.value, own.where)]
     cells = catalogues.cells(parents, found, trees, list(_targets(formulas, features, reasons)))
-    # A column of a wide matrix is slow to reach, so a few at a time are laid out end to end.
-    step = min(_MOST_COLUMNS_AT_ONCE, 1 + _NUMBERS_AT_ONCE // max(1, len(parents)))
-    for some in (slice(start, start + step) for start in range(0, len(formulas), step)):
-        values, codes = _transposed(features[:, some]), _transposed(reasons[:, some])
-        for formula, own_values, own_codes in zip(formulas[some], values, codes, strict=True):
-            own = cells.under(formula.missing_values)
-            if column := _in_place(formula):
-                own = replace(own, numbers=own.numbers | {column: (own_values, own_codes.astype(bool))})
-            measured = own.feature(formula.value, formula.entry.transform, formula.where)
-            examine(formula, measured, own)
-            own_values[:], own_codes[:] = measured.values, measured.reasons
-        features[:, some], reasons[:, some] = values.T, codes.T
+    for formula, values, codes in zip(formulas, features.T, reasons.T, strict=True):
+        own = cells.under(formula.missing_values)
+        if column := _in_place(formula):
+            own = replace(own, numbers=own.numbers | {column: (values, codes.astype(bool))})
+        measured = own.feature(formula.value, formula.entry.transform, formula.where)
+        examine(formula, measured, own)
+        values[:], codes[:] = measured.values, measured.reasons
     ledger = _inputs_ledger(parents.ids, formulas, cells)
     return Measurements(features, reasons, {"inputs": ledger}, {"features": _record(catalogues)})
 
@@ -172,13 +165,6 @@ def _targets(formulas: Sequence[Formula], features: Floats, reasons: Codes) -> I
         if column := _in_place(formula):
             into, elements = (slice(first, first + 1 + len(rest)) for first in (start, column.index or 0))
             yield column.join, Numbers(column.column, elements, features[:, into], reasons[:, into].view(bool))
-
-
-def _transposed(matrix: np.typing.NDArray[np.float64 | np.int8]) -> np.typing.NDArray[Any]:
-    turned = np.empty(matrix.shape[::-1], matrix.dtype)
-    for rows in blocks(len(matrix), 8 * matrix.shape[1]):
-        turned[:, rows] = matrix[rows].T
-    return turned
 
 
 def _why_missing(formula: Formula, measured: Measured) -> str:

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as parquet
 
-from viewrank.arrays import Arrays, blocks, prefixed
+from viewrank.arrays import Arrays, prefixed
 from viewrank.cohort.inputs import SPLITS
 from viewrank.cohort.source import Measurements
 from viewrank.cohort.split_file import read_split_file
@@ -89,8 +90,9 @@ def load_comparison(attempt: Path, spec: Spec) -> SavedComparison:
     positions = _load_columns(folder / "positions.parquet", [*AXES, "can_have_label"])
     population = Population(ids, dict(zip(AXES, positions, strict=False)), splits, positions[-1])
     labels, *scores = _load_columns(folder / "sources.parquet", ["label", *(f"score_{m.name}" for m in methods)])
+    order: Literal["C", "F"] = "F" if spec.protocol.table else "C"  # as when they were measured
     features, reasons = (
-        _load_matrix(folder / "features.parquet", [prefix + name for name in names], len(ids), kind)
+        _load_matrix(folder / "features.parquet", [prefix + name for name in names], len(ids), kind, order)
         for prefix, kind in (("", np.float64), ("reason_", np.int8))
     )
     models = {
@@ -128,11 +130,12 @@ def _load_columns(path: Path, names: list[str]) -> list[Any]:
     return [table[name].to_numpy() for name in names]
 
 
-def _load_matrix(path: Path, names: list[str], rows: int, kind: type) -> Any:
-    """A few columns at a time, so that a large table is not held twice."""
-    matrix: Any = np.empty((rows, len(names)), kind)
-    for some in blocks(len(names), rows):
-        matrix[:, some] = np.column_stack(_load_columns(path, names[some]))
+def _load_matrix(path: Path, names: list[str], rows: int, kind: type, order: Literal["C", "F"]) -> Any:
+    """A column at a time, so that a large table is not held twice."""
+    matrix: Any = np.empty((rows, len(names)), kind, order)
+    with parquet.ParquetFile(path) as file:
+        for name, column in zip(names, matrix.T, strict=True):
+            column[:] = file.read([name], use_threads=False)[0].to_numpy()
     return matrix
 
 

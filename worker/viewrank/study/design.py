@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from viewrank.arrays import Arrays, Flags, Floats, Ints, blocks, first_copies, prefixed
+from viewrank.arrays import Arrays, Flags, Floats, Ints, blocks, columns_of, first_copies, prefixed, rows_of
 from viewrank.spec.protocol import Method, Protocol
 from viewrank.study.methods import KINDS, learner_for
 from viewrank.study.methods.base import Learner, Ranker
@@ -45,7 +45,7 @@ class Prepared:
         protocol: Protocol,
     ) -> None:
         self._features, self._rows, self._protocol = features, rows, protocol
-        values = features[rows]
+        values = rows_of(features, rows)
         self._seen = ~np.isnan(values)
         self._z = standardise(values, scaling, protocol.scaling)
         self._z += 0.0  # makes -0.0 into 0.0, so that equal values have equal bytes
@@ -59,7 +59,7 @@ class Prepared:
         kind, columns = KINDS[method.ranker], self._protocol.columns(method.values)
         if kind.takes_gaps:
             return kind.unscaled(self._features, self._rows[rows], columns)
-        values = self._z[rows][:, columns]
+        values = columns_of(self._z[rows], columns)
         return np.column_stack([self.coordinates(method)[rows], values]) if method.latent else values
 
     def matrix(self, method: Method, moments: Moments | None) -> Floats:
@@ -78,7 +78,7 @@ class Prepared:
         if key not in self._first_copies:
             flags = np.packbits(self._flags(method, masks), axis=1)
             self._first_copies[key] = first_copies(
-                np.column_stack([np.ascontiguousarray(self._z[rows][:, values]).view(np.uint8), flags[rows]])
+                np.column_stack([np.ascontiguousarray(columns_of(self._z[rows], values)).view(np.uint8), flags[rows]])
                 for rows in blocks(len(flags), len(values) // 4)
             )
         return self._first_copies[key]

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from viewrank.arrays import Arrays, Codes, Flags, Floats, Ints, blocks, count, under
+from viewrank.arrays import Arrays, Codes, Flags, Floats, Ints, blocks, count, rows_of, under
 from viewrank.progress import log
 from viewrank.spec.protocol import Gates, Method, Protocol
 from viewrank.study.cohort import NEGATIVE, POSITIVE, UNKNOWN, Cohort
@@ -127,7 +127,7 @@ class Fold:
 
         def weighted_blocks() -> Iterator[tuple[Floats, Flags]]:
             for rows in blocks(len(training), 4 * len(columns)):
-                values = features[training[rows]][:, columns]
+                values = rows_of(features, training[rows])[:, columns]
                 seen = ~np.isnan(values)
                 yield standardise(values, scaling, rule) * weights, seen
 

@@ -11,7 +11,6 @@ import numpy as np
 from viewrank.arrays import Flags, Floats, Ints, blocks, count, distinct_rows
 from viewrank.spec.protocol import EmbeddingRule, ScalingRule
 
-_COLUMNS_AT_ONCE = 8
 _TIE_RATIO_FOR_NOTICE = 1e-6  # V12
 
 
@@ -22,11 +21,7 @@ class Scaling:
 
 
 def fit_scaling(features: Floats, training: Ints, rule: ScalingRule) -> Scaling:
-    """A few columns at a time, so that the training rows are never copied whole."""
-    parts = (
-        features[training, start : start + _COLUMNS_AT_ONCE] for start in range(0, features.shape[1], _COLUMNS_AT_ONCE)
-    )
-    low, median, high = np.array([quartiles(column) for part in parts for column in part.T]).T
+    low, median, high = np.array([quartiles(column.take(training)) for column in features.T]).T
     return Scaling(median, np.where(high - low < rule.min_spread, 1.0, high - low))
 
 
@@ -42,12 +37,12 @@ def standardise(features: Floats, scaling: Scaling, rule: ScalingRule) -> Floats
 
 def quartiles(column: Floats) -> Floats:
     """Of the observed values; zeros if there are none."""
-    observed = column[~np.isnan(column)]
-    if not len(observed):
+    ordered = np.sort(column)  # vectorised, so several times as fast as np.quantile's selection. Gaps come last
+    if not (observed := np.searchsorted(ordered, np.nan)):
         return np.zeros(3)
-    # A plain sort is vectorised, and several times as fast as np.quantile's selection.
-    ranks = np.arange(len(observed))
-    return np.asarray(np.interp(np.array([0.25, 0.5, 0.75]) * ranks[-1], ranks, np.sort(observed)))
+    places = np.array([0.25, 0.5, 0.75]) * (observed - 1)
+    ranks = np.union1d(np.floor(places), np.ceil(places)).astype(int)
+    return np.asarray(np.interp(places, ranks, ordered[ranks]))
 
 
 @dataclass(frozen=True)
