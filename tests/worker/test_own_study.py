@@ -25,7 +25,7 @@ def test_the_tutorial_from_separate_catalogues_to_a_verified_result(tmp_path):
     printed = viewrank("inspect", data, *options).stdout
     assert "SIMULATED data. 1,500 requested rows" in printed
     assert re.search(r"images +1,425 +1,425 +95.0% +by key", printed)
-    assert re.search(r"images.trained\[0\] to images.trained\[7\] +embedding +1,425 +95.0% +75 absent", printed)
+    assert re.search(r"images.trained\[0\] and 7( more)? +embedding +1,425 +95.0% +75 absent", printed)
     registered = json.loads(viewrank("register", data, "--json", *options).stdout)
     attempt = run(data, tmp_path, "--registration", registered["registration"], "--only", "comparison", spec=text)
     receipt = check(attempt, "--expect-registration", registered["sha256"])

@@ -86,7 +86,7 @@ def _features(found: Preflight) -> Table:
         found.features, lambda own: (own.view, own.rows, own.missing, widths[own.view] > _WIDE or own)
     ):
         first, *others = run
-        name = f"{first.name} to {others[-1].name}" if others else first.name
+        name = f"{first.name} and {len(others):,} more" if others else first.name
         why = ", ".join(f"{missing:,} {reason.replace('_', ' ')}" for reason, missing in first.missing.items())
         rows.append([name, first.view, first.rows, f"{first.rows / found.requested:.1%}", why])
     return Table.of(["feature", "view", "rows with it", "share", "missing"], rows)
