@@ -6,13 +6,13 @@ from itertools import groupby
 from textwrap import fill
 
 from viewrank.data import Data
-from viewrank.preflight import Preflight
+from viewrank.preflight import FeatureCoverage, Preflight
 from viewrank.report.table import WIDTH, Table
 from viewrank.spec import Spec
 from viewrank.surveys.records import Screens
 
 _MOST_FILES = 20
-_WIDE = 7  # features in a view
+_WIDE = 24  # features in a view
 
 
 def inspection_text(found: Preflight, data: Data, spec: Spec) -> str:
@@ -80,11 +80,13 @@ def _own_joins(found: Preflight) -> Table:
 
 
 def _features(found: Preflight) -> Table:
-    """In a wide view, neighbours with the same coverage share a line."""
+    """A vector's elements share a line if they have the same coverage, and so do the neighbours in a wide view."""
     widths, rows = Counter(feature.view for feature in found.features), []
-    for _, run in groupby(
-        found.features, lambda own: (own.view, own.rows, own.missing, widths[own.view] > _WIDE or own)
-    ):
+
+    def line(own: FeatureCoverage) -> object:
+        return own.view, own.rows, own.missing, widths[own.view] > _WIDE or own.name.partition("[")[0]
+
+    for _, run in groupby(found.features, line):
         first, *others = run
         name = f"{first.name} and {len(others):,} more" if others else first.name
         why = ", ".join(f"{missing:,} {reason.replace('_', ' ')}" for reason, missing in first.missing.items())
