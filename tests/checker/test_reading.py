@@ -246,10 +246,11 @@ def test_what_needs_converting_cannot_be_read_in_place(tmp_path, cause):
     assert refusal.value.clause == "F5"
 
 
-def test_an_ra_that_could_be_in_hours(tmp_path):
-    path, hours = tmp_path / "t.pq", [24.0] * 20
+@pytest.mark.parametrize("sign", [1, -1])
+def test_an_ra_that_could_be_in_hours(tmp_path, sign):
+    path, hours = tmp_path / "t.pq", [sign * 24.0] * 20
     positions(path, [*hours[1:], None]).refuse_doubtful_angles()
-    positions(path, [*hours, 24.1]).refuse_doubtful_angles()
+    positions(path, [*hours, sign * 24.1]).refuse_doubtful_angles()
     positions(path, hours, unit="deg").refuse_doubtful_angles()
     positions(path, hours, ra_unit="deg").refuse_doubtful_angles()
     with pytest.raises(InputError, match="no unit"):

@@ -22,7 +22,7 @@ from .plain import csv_source, npz_source, parquet_source
 from .source import Source
 from .units import conversion_of, equinox_of, spelt_as
 
-HOURS, RADIANS = (0, 24), (-6.3, 6.3)
+MOST_HOURS, MOST_RADIANS = 24, 6.3  # of either sign
 
 
 @dataclass(frozen=True)
@@ -111,18 +111,18 @@ class InputTable:
         if self.entry and partition(self.parts[0], self.entry):
             return
         keys = self.layout.keys
-        for name, unit, bounds in (
-            (self.layout.on_axis("ra"), keys.ra_unit, HOURS),
-            (self.layout.on_axis("glon"), keys.longitude_unit, RADIANS),
+        for name, unit, most in (
+            (self.layout.on_axis("ra"), keys.ra_unit, MOST_HOURS),
+            (self.layout.on_axis("glon"), keys.longitude_unit, MOST_RADIANS),
         ):
-            if name and not unit and self._all_within(name, *bounds) and not self._has_unit(name):
-                raise InputError("F6", f"{name} is from {bounds[0]} to {bounds[1]} in every row, and has no unit")
+            if name and not unit and self._all_within(name, most) and not self._has_unit(name):
+                raise InputError("F6", f"{name} is from -{most} to {most} in every row, and has no unit")
 
-    def _all_within(self, name: str, low: float, high: float) -> bool:
+    def _all_within(self, name: str, most: float) -> bool:
         count = 0
         for block in self.blocks([name]):
             values = block.numbers(name)
-            if ((values < low) | (values > high)).any():
+            if (np.abs(values) > most).any():
                 return False
             count += int(np.count_nonzero(~np.isnan(values)))
         return count >= self.rules.doubt_min_rows
