@@ -11,6 +11,14 @@ from viewrank_check.spec.study import load_study
 THREE_VIEWS = 'table.views = { main = ["x"], b = ["y"], c = ["z"] }\n'
 BY_KEY = 'join.other.key = "name"\n'
 CANDIDATE = 'candidate = { embedding = ["e"], trained_on = "nothing" }\n'
+FROZEN_NAME = load_study(None).protocol.name
+SINGLE_TABLE = """
+[table]
+id = "n"
+longitude = "l"
+views.v = ["x"]
+label = { column = "k", positive = [1], negative = [0], role = "r" }
+"""
 
 
 def methods(text, **views):
@@ -63,16 +71,37 @@ def test_a_key_is_held_to_its_range(good, bad):
 
 def test_the_attempts_format_decides_how_a_table_is_read(tmp_path):
     spec = tmp_path / "study.toml"
-    table = '[table]\nid = "n"\nlongitude = "l"\nviews.v = ["x"]\n'
-    table += 'label = { column = "k", positive = [1], negative = [0], role = "r" }\n'
-    spec.write_text(table)
+    spec.write_text(SINGLE_TABLE)
     assert [load_study(spec, number).format for number in (1, 2)] == [1, 2]
-    spec.write_text(table + '[join.other]\nkey = "n"')
+    spec.write_text(SINGLE_TABLE + '[join.other]\nkey = "n"')
     assert load_study(spec, 2).plan.joins.keys() == {"other"}
     with pytest.raises(UsageError, match="cannot set join"):
         load_study(spec, 1)
     spec.write_text("embedding.rank = 3")
     assert load_study(spec, 2).format == 1
+
+
+@pytest.mark.parametrize(
+    ("text", "formats_that_take_it"),
+    [
+        ("bootstrap.draws = 1000", (1, 2)),
+        ("bootstrap.draws = 999", (1,)),
+        (f'name = "{FROZEN_NAME}2"', (1, 2)),
+        (f'name = "{FROZEN_NAME}"', ()),
+        (f'name = "{FROZEN_NAME.upper()}"', (1,)),
+        (f'name = " {" ".join(FROZEN_NAME)} "', (1,)),
+    ],
+)
+def test_few_draws_and_a_name_like_the_frozen_one_pass_only_in_format_1(tmp_path, text, formats_that_take_it):
+    """The worker starts neither, but an earlier release did, and its attempts must still be checked (U1)."""
+    spec = tmp_path / "study.toml"
+    spec.write_text(f"{text}\ngates.min_retained_draws = 1\n{SINGLE_TABLE}")
+    for number in (1, 2):
+        if number in formats_that_take_it:
+            assert load_study(spec, number).format == number
+        else:
+            with pytest.raises(UsageError, match=r"only the frozen study|>= 1000.*bootstrap\.draws"):
+                load_study(spec, number)
 
 
 def test_the_hash_has_the_order_of_views_and_rivals_but_no_budget():
