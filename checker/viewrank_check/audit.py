@@ -36,6 +36,12 @@ class Audit:
     def verified(self) -> bool:
         return self.ran_to_end and not self.findings.kept
 
+    @property
+    def has_published_inputs(self) -> bool:
+        """Whether each input that was read has its hash in `published.toml`."""
+        published = {f"data/{name}": digest for name, digest in self.study.published["sha256"].items()}
+        return self.input_digests.items() <= published.items()
+
     @contextmanager
     def stage(self, stage: Stage) -> Iterator[None]:
         self.findings.stage = stage

@@ -13,6 +13,7 @@ import pytest
 from support import ROOT
 from viewrank_check.errors import InputError
 from viewrank_check.reading import plain, source
+from viewrank_check.reading.cells import is_missing
 from viewrank_check.reading.entries import Folder
 from viewrank_check.reading.files import InputTable, gather
 from viewrank_check.reading.hats import near_parts
@@ -106,7 +107,7 @@ def test_a_missing_value_is_found_at_single_precision_from_version_2(tmp_path):
     assert np.isnan(numbers(table_of(tmp_path, cells))).tolist() == [True, False]
     assert not np.isnan(numbers(table_of(tmp_path, cells, V1))).any()
     tiny = table_of(tmp_path, ["0", "1e-60", "16777216"])
-    assert np.isnan(read(tiny, lambda block: block.numbers("x", [1e-60, 16777217]))).tolist() == [False, True, True]
+    assert is_missing(numbers(tiny), [1e-60, 16777217]).tolist() == [False, True, True]
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,7 @@ from ..audit import Audit
 from ..findings import Code
 from ..reading.cells import Bools, Floats
 from ..rebuild.cohort import UNKNOWN
-from ..rebuild.sky import unit_vectors
+from ..rebuild.sky import chord, unit_vectors
 from ..request import attempts_in
 from .folder import DAMAGE, is_plain_name
 from .neighbours import plain_file, read_bytes, read_record
@@ -154,12 +154,12 @@ class LabelledRows:
         return int(is_shared.sum())
 
     def _same_objects(self, theirs: _Rows) -> Bools:
-        nearest, _ = cKDTree(theirs.directions).query(self._directions, distance_upper_bound=2 * _chord(SAME_PLACE_DEG))
-        same = np.asarray(nearest) <= _chord(SAME_PLACE_DEG)
+        nearest, _ = cKDTree(theirs.directions).query(self._directions, distance_upper_bound=2 * chord(SAME_PLACE_DEG))
+        same = np.asarray(nearest) <= chord(SAME_PLACE_DEG)
         namesakes = np.array([self._numbers.get(name, -1) for name in theirs.designations])
         rows = namesakes[namesakes >= 0]
         apart = np.linalg.norm(self._directions[rows] - theirs.directions[namesakes >= 0], axis=1)
-        same[rows[apart <= _chord(SAME_NAME_DEG)]] = True
+        same[rows[apart <= chord(SAME_NAME_DEG)]] = True
         return same
 
     @cached_property
@@ -191,10 +191,6 @@ def _labelled_rows(run: Path) -> Iterator[_Rows]:
             )
             if len(rows):
                 yield _Rows(list(names), unit_vectors(longitude, np.nan_to_num(latitude)))
-
-
-def _chord(degrees: float) -> float:
-    return float(2 * np.sin(np.radians(degrees) / 2))
 
 
 def _sha256(attempt: Path, name: str) -> str:

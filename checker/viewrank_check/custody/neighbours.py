@@ -7,6 +7,8 @@ from typing import TypeVar
 
 import msgspec
 
+from .records import REGISTRATION
+
 MAX_RECORD_BYTES = 64 * 2**20
 Record = TypeVar("Record")
 
@@ -38,5 +40,5 @@ class _Versioned(msgspec.Struct):
 
 def attempt_format(run: Path) -> int:
     """The format that an attempt claims, which decides how the spec is read. The check then holds it to that claim."""
-    registered = read_record(run, "registration/registration.json", _Versioned)
+    registered = read_record(run, REGISTRATION, _Versioned)
     return 1 if registered and registered.format_version == 1 else 2

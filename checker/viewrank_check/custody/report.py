@@ -15,6 +15,7 @@ from ..audit import Audit
 from ..findings import Code
 from ..models.hash_order import hash_places
 from ..reading.cells import Floats, Ints
+from ..reading.source import tag_of
 from ..rebuild.cohort import UNKNOWN, Cohort
 from ..request import is_litter
 from ..site import Site
@@ -104,7 +105,7 @@ def _read_votable(path: Path) -> Iterator[str]:
     fields = []
     with path.open("rb") as file:
         for _, element in ElementTree.iterparse(file):
-            tag = element.tag.rpartition("}")[2]
+            tag = tag_of(element)
             if tag == "FIELD":
                 fields.append(element.get("name"))
             elif tag == "TR":

@@ -119,7 +119,6 @@ def _scope(audit: Audit) -> dict[str, bool]:
     study = audit.study
     real = audit.simulated is False
     published_counts = study.protocol.published_population.items() <= audit.counts.items()
-    published = {f"data/{name}": digest for name, digest in study.published["sha256"].items()}
     holds = {
         "real-data": real,
         "raw-inputs": audit.checked_from == "raw_inputs",
@@ -129,7 +128,7 @@ def _scope(audit: Audit) -> dict[str, bool]:
         "supported": audit.verdict == "supported",
         "standard-rules": study.frozen or (study.format == 2 and not audit.loosened),
         "refitted": not _supplied_scores(audit),
-        "published-inputs": audit.checked_from == "input_arrays" and audit.input_digests.items() <= published.items(),
+        "published-inputs": audit.checked_from == "input_arrays" and audit.has_published_inputs,
     }
     return {name: audit.verified and holds[name] for name in REQUIREMENTS}
 

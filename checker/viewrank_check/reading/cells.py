@@ -66,15 +66,14 @@ class Cells:
     def texts(self, name: str) -> Texts:
         return np.asarray(self.text(name).to_numpy(zero_copy_only=False))
 
-    def numbers(self, name: str, missing_values: Iterable[float] = ()) -> Floats:
+    def numbers(self, name: str) -> Floats:
         """Doubles, with NaN for null."""
         cells = self._raw(name)
         is_stored = is_number(cells.type) and (self.rules.version > 1 or cells.type != pa.bool_())
-        return self._present(widened(cells if is_stored else self._parse(name, cells)), missing_values)
+        return self._present(widened(cells if is_stored else self._parse(name, cells)))
 
-    def _present(self, values: Floats, missing_values: Iterable[float]) -> Floats:
-        declared = [*self.missing_values, *missing_values]
-        absent = ~np.isfinite(values)
+    def _present(self, values: Floats) -> Floats:
+        absent, declared = ~np.isfinite(values), self.missing_values
         if declared and self.rules.version > 1:
             absent |= is_missing(values, declared)
         elif declared:
@@ -109,14 +108,14 @@ class Cells:
         text = without(self.text(name), self.rules.placeholders)
         return is_null(text) | np.isinf(lenient_doubles(text)) | matches(text, f"(?i){NOT_FINITE}")
 
-    def vectors(self, name: str, size: int, missing_values: Iterable[float] = ()) -> Floats:
+    def vectors(self, name: str, size: int) -> Floats:
         """Rows by elements, with NaN for null."""
         cells, values = self._raw(name), np.full((len(self), size), np.nan)
         if cells.type != pa.null():
             sizes = vector_sizes(cells, f"{self.file}: {name}")
             self.refuse((sizes != 0) & (sizes != size), "F10", f"{name} does not have {size} elements")
             values[sizes > 0] = widened(cells.flatten()).reshape(-1, size)
-        return self._present(values, missing_values)
+        return self._present(values)
 
     def keys(self, name: str) -> pa.Array:
         """Text, in which a whole number that was written as a float has become its digits (F11)."""

@@ -7,13 +7,14 @@ from pathlib import Path
 
 from ..errors import InputError
 from ..spec.columns import CatalogueColumns
+from ..spec.expressions import TABLE
 from ..spec.study import Study
 from .entries import Folder, is_flux_file
 from .files import InputTable
 from .hats import near_parts
 
 IMPORT_RECORD = "import.json"
-TABLE, HIGAL = "table", "higal"
+HIGAL = "higal"
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 from scipy.spatial import cKDTree
 
-from ..rebuild.sky import unit_vectors
+from ..rebuild.sky import ARCSEC_PER_DEGREE, LIMITS, chord, directions
 from ..spec.protocol import Sky
 from .cells import Cells, Floats
 from .entries import partition
@@ -14,7 +14,6 @@ from .files import InputTable, gather
 MAX_ORDER = 26
 FINER_ORDERS = 3
 REACH_DEG = 8  # of a finer cell from its centre, in a partition of order 0
-ARCSEC_PER_DEGREE = 3600
 
 
 def near_parts(join: InputTable, table: InputTable, sky: Sky) -> list[Path]:
@@ -34,22 +33,17 @@ def _is_near(order: int, pixel: int, parents: cKDTree, radius_arcsec: float) -> 
         return True
     cells = pixel * 4**FINER_ORDERS + np.arange(4**FINER_ORDERS)
     centres = np.column_stack(healpix_to_xyz(cells, 2 ** (order + FINER_ORDERS), order="nested"))
-    reach = np.radians(radius_arcsec / ARCSEC_PER_DEGREE + REACH_DEG / 2**order)
-    return bool(np.min(parents.query(centres)[0]) <= 2 * np.sin(reach / 2))
+    reach = radius_arcsec / ARCSEC_PER_DEGREE + REACH_DEG / 2**order
+    return bool(np.min(parents.query(centres)[0]) <= chord(reach))
 
 
 def _icrs_positions(table: InputTable, sky: Sky) -> Floats:
     """The unit vector of each row that has a position by J1."""
-    ra, dec, glon, glat = names = [table.layout.on_axis(axis) for axis in ("ra", "dec", "glon", "glat")]
-
-    def vectors(block: Cells, longitude: str | None, latitude: str | None) -> Floats:
-        if longitude and latitude:
-            return unit_vectors(*block.position(longitude, latitude))
-        return np.full((len(block), 3), np.nan)
+    names = {column.axis: name for name, column in table.layout.columns.items() if column.axis}
 
     def convert(block: Cells) -> dict[str, Floats]:
-        own, turned = vectors(block, ra, dec), vectors(block, glon, glat) @ np.array(sky.icrs_to_galactic)
-        either = np.where(np.isnan(own).any(axis=1, keepdims=True), turned, own)
-        return {"positions": either[~np.isnan(either).any(axis=1)]}
+        named: dict[str, Floats] = {axis: block.angles(name, LIMITS[axis]) for axis, name in names.items()}
+        vectors = directions(named, in_icrs=True, sky=sky)
+        return {"positions": vectors[~np.isnan(vectors).any(axis=1)]}
 
-    return gather(table.blocks([name for name in names if name]), convert)["positions"]
+    return gather(table.blocks(list(names.values())), convert)["positions"]

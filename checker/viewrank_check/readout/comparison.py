@@ -57,8 +57,7 @@ def _check_published(audit: Audit, cohort: Cohort, fitted: Fitted, inputs: Input
         audit.unconfirmed.append(f"{PUBLISHED}: predictions and is_published_study")
         found = {key: found.get(key) for key in expected}
     else:
-        hashes = {f"data/{name}": digest for name, digest in study.published["sha256"].items()}
-        expected["is_published_study"] = study.frozen and audit.input_digests.items() <= hashes.items()
+        expected["is_published_study"] = study.frozen and audit.has_published_inputs
         expected["predictions"] = _predictions(audit, fitted, inputs) if PREDICTIONS in inputs.parts else []
     site.match("the record", found, expected, study.tolerances.statistic)
 

@@ -13,8 +13,6 @@ from ..reading.files import InputTable, gather
 from ..spec.study import Study
 from .cohort import count
 
-COORDINATES = ("glon", "glat", "ra", "dec")
-
 
 @dataclass(frozen=True)
 class Clumps:

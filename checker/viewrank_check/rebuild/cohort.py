@@ -1,7 +1,7 @@
 """What every source of inputs is turned into: rows, splits, labels, and features with their reasons."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -58,8 +58,8 @@ class Cohort:
 class Ledgers:
     """The evidence behind a cohort from catalogues: tables by name, and the counts of screened rows (A11, A12)."""
 
-    tables: dict[str, dict[str, NDArray[Any]]] = field(default_factory=dict)
-    screens: dict[str, dict[str, Any]] = field(default_factory=dict)
+    tables: dict[str, dict[str, NDArray[Any]]]
+    screens: dict[str, dict[str, Any]]
 
 
 def count(chosen: NDArray[Any]) -> int:

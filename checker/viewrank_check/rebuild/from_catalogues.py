@@ -8,13 +8,13 @@ from ..reading.cells import Ints, Texts
 from ..reading.files import InputTable
 from ..spec.study import Study
 from .anchors import match_anchors
-from .clumps import COORDINATES, Clumps, read_clumps
+from .clumps import Clumps, read_clumps
 from .cohort import Cohort, Ledgers, count, spread, tabulate
 from .exposures import screen_exposures
 from .features import Evidence
 from .light_curves import make_light_curves, visit_ledger
 from .molecular import match_gas
-from .sky import reduce_longitude
+from .sky import COORDINATES, reduce_longitude
 from .splits import make_splits
 
 

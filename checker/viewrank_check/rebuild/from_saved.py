@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..audit import Audit
-from ..custody.records import REGISTRATION, SPLITS
+from ..custody.records import POSITIONS, REGISTRATION, SOURCES, SPLITS
 from ..custody.tables import SavedTable
 from ..errors import Halt
 from ..findings import Code
@@ -11,13 +11,12 @@ from ..reading.cells import Floats, Texts
 from ..spec.own_keys import OwnTable
 from ..spec.plan import Plan
 from ..spec.protocol import FULL_CIRCLE
-from .clumps import COORDINATES
 from .cohort import NEGATIVE, POSITIVE, UNKNOWN, Cohort
 from .from_arrays import buffer_rule, positions_in
 from .own.blocks import make_blocks
 from .own.design import could_give, refuse_bad_names
 from .own.parents import required_coordinates
-from .sky import LIMITS, complete_positions
+from .sky import COORDINATES, LIMITS, complete_positions
 from .splits import Link, is_increasing, make_splits, parse_split_file
 
 
@@ -26,10 +25,10 @@ class SavedCohort:
         study, folder = audit.study, audit.folder
         self.audit = audit
         self.rows_clause = "L1" if study.plan else None
-        self.positions = SavedTable(audit, "comparison/positions.parquet")
+        self.positions = SavedTable(audit, POSITIONS)
         self.features = SavedTable(audit, "comparison/features.parquet", {"<feature>": study.features})
         methods = [method.name for method in study.comparison_methods]
-        self.sources = SavedTable(audit, "comparison/sources.parquet", {"<method>": methods})
+        self.sources = SavedTable(audit, SOURCES, {"<method>": methods})
         content = folder.read(SPLITS)
         with folder.decoding(SPLITS):
             self.split_rows, self.splits = parse_split_file(content, study.protocol.splits, folder.max_unpacked_bytes)

@@ -11,6 +11,7 @@ from ..spec.protocol import FULL_CIRCLE, Sky
 
 ARCSEC_PER_DEGREE = 3600
 LIMITS = {"glon": FULL_CIRCLE, "glat": POLE, "ra": FULL_CIRCLE, "dec": POLE}  # of each coordinate's size
+COORDINATES = tuple(LIMITS)
 
 
 class Pairs(NamedTuple):
@@ -55,10 +56,20 @@ def to_galactic(ra: Floats, dec: Floats, sky: Sky) -> tuple[Floats, Floats]:
 def complete_positions(named: Mapping[str, Floats], sky: Sky) -> dict[str, Floats]:
     """All four coordinates, from those that a table's spec names (T2)."""
     nulls = np.full(len(next(iter(named.values()))), np.nan)
-    positions = {axis: named.get(axis, nulls) for axis in LIMITS}
+    positions = {axis: named.get(axis, nulls) for axis in COORDINATES}
     if "glon" not in named:
         positions["glon"], positions["glat"] = to_galactic(named["ra"], named["dec"], sky)
     return positions | {"glon": reduce_longitude(positions["glon"])}
+
+
+def directions(named: Mapping[str, Floats], in_icrs: bool, sky: Sky) -> Floats:
+    """J1: unit vectors in one frame, from the coordinates that a spec names. A row with neither pair whole has NaN."""
+    nulls = np.full(len(next(iter(named.values()))), np.nan)
+    icrs = unit_vectors(named.get("ra", nulls), named.get("dec", nulls))
+    galactic = unit_vectors(named.get("glon", nulls), named.get("glat", nulls))
+    rotation = np.array(sky.icrs_to_galactic)
+    own, turned = (icrs, galactic @ rotation) if in_icrs else (galactic, icrs @ rotation.T)
+    return np.where(np.isnan(own).any(axis=1, keepdims=True), turned, own)
 
 
 def distinct_positions(longitude: Floats, latitude: Floats) -> tuple[Floats, Floats, Ints]:

@@ -13,8 +13,7 @@ from ...errors import InputError
 from ...reading.cells import Cells, Floats, Ints, Texts, is_null, refuse_repeats
 from ...reading.files import InputTable, gather
 from ...spec.own_keys import OwnTable
-from ...spec.protocol import Sky
-from ..sky import LIMITS, complete_positions, unit_vectors
+from ..sky import LIMITS
 
 
 @dataclass(frozen=True)
@@ -27,20 +26,6 @@ class Parents:
 
     def __len__(self) -> int:
         return len(self.rows)
-
-    def positions(self, sky: Sky) -> dict[str, Floats]:
-        return complete_positions(self.coordinates, sky)
-
-    def directions(self, in_icrs: bool, sky: Sky) -> Floats:
-        """J1: unit vectors in one frame, with NaN for a parent that has neither pair whole."""
-
-        def named(longitude: str, latitude: str) -> Floats:
-            nulls = np.full(len(self), np.nan)
-            return unit_vectors(self.coordinates.get(longitude, nulls), self.coordinates.get(latitude, nulls))
-
-        icrs, galactic, rotation = named("ra", "dec"), named("glon", "glat"), np.array(sky.icrs_to_galactic)
-        own, turned = (icrs, galactic @ rotation) if in_icrs else (galactic, icrs @ rotation.T)
-        return np.where(np.isnan(own).any(axis=1, keepdims=True), turned, own)
 
 
 def required_coordinates(table: OwnTable) -> tuple[str, ...]:

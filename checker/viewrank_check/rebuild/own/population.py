@@ -11,6 +11,7 @@ from ...spec.plan import Plan
 from ...spec.study import Study
 from ...spec.values import plain_forms
 from ..cohort import Cohort
+from ..sky import complete_positions, directions
 from ..splits import Link
 from .blocks import make_blocks
 from .design import Design, Feature, Tables
@@ -48,7 +49,7 @@ def from_own(tables: Tables, plan: Plan, design: Design, study: Study) -> tuple[
         links += link
     evidence = Evidence(study, rows, readings, {name: match.matched(rows) for name, match in matches.items()})
     links += [group_link(evidence, column, group) for column, group in design.groups]
-    positions = parents.positions(study.protocol.sky)
+    positions = complete_positions(parents.coordinates, study.protocol.sky)
     splits, blocks = make_blocks(positions, links, study.own)
     features, reasons = _tabulate(evidence, design.features)
     labels = make_labels(evidence, design.label)
@@ -60,7 +61,7 @@ def _by_position(
     name: str, tables: Tables, plan: Plan, design: Design, parents: Parents, evidence: Evidence
 ) -> tuple[Match, list[Link]]:
     join, sky = plan.joins[name], evidence.study.protocol.sky
-    match = join_by_position(tables[name], join, parents.directions(join.ra is not None, sky), sky)
+    match = join_by_position(tables[name], join, directions(parents.coordinates, join.ra is not None, sky), sky)
     return match, [] if name in plan.label_joins else [match.counterparts]
 
 
