@@ -8,10 +8,11 @@ from pathlib import Path
 
 from .custody.neighbours import attempt_format
 from .errors import BudgetExceeded, Exit, Signalled, UsageError, is_out_of_memory
-from .guard import Guard, stopping_on_signals
+from .guard import Guard
 from .libraries import lean_libraries
 from .output.junit import write_junit, write_junit_error
-from .output.terminal import describe, printable, printing_at_the_end
+from .output.terminal import describe, printable
+from .process import printing_at_the_end, stopping_on_signals
 from .request import junit_path, make_request, parse_arguments
 from .spec.study import load_study
 

@@ -7,37 +7,18 @@ import shutil
 import signal
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from .errors import BudgetExceeded, Signalled
+from .errors import BudgetExceeded
+from .process import handling
 from .spec.protocol import Budgets
 from .spec.study import UNLIMITED
 
 KIB, MIB, GIB = 2**10, 2**20, 2**30
 POLL_SECONDS = 0.1
 NEARLY_ALL = 0.95  # of the machine's memory: past this the system may end the process before it can say why
-
-
-@contextmanager
-def _handling(number: int, handler: Callable[[int], None]) -> Iterator[None]:
-    previous = signal.signal(number, lambda received, _frame: handler(received))
-    try:
-        yield
-    finally:
-        signal.signal(number, previous)
-
-
-@contextmanager
-def stopping_on_signals() -> Iterator[None]:
-    """Turn a request to stop into `Signalled`. A container's first process would otherwise ignore SIGTERM."""
-
-    def stop(number: int) -> None:
-        raise Signalled(number)
-
-    with _handling(signal.SIGTERM, stop), _handling(signal.SIGINT, stop):
-        yield
 
 
 def peak_bytes() -> int:
@@ -101,7 +82,7 @@ class Guard:
 
     @contextmanager
     def watching(self) -> Iterator[None]:
-        with _handling(signal.SIGALRM, lambda _: self.poll()):
+        with handling(signal.SIGALRM, lambda _: self.poll()):
             signal.setitimer(signal.ITIMER_REAL, POLL_SECONDS, POLL_SECONDS)
             try:
                 yield

@@ -3,7 +3,7 @@
 import numpy as np
 
 from .audit import Audit
-from .custody import attempt, history, inputs, registration, report
+from .custody import attempt, inputs, registration
 from .custody.folder import AttemptFolder
 from .errors import Halt
 from .findings import Findings, Stage
@@ -12,6 +12,7 @@ from .models.comparison import check_models, note_tied_directions
 from .readout.ablation import check_ablation
 from .readout.comparison import check_readout
 from .readout.intervals import require_known_random_stream
+from .readout.report import check_report
 from .rebuild.check import check_cohort
 from .request import Request
 from .spec.study import Study
@@ -43,7 +44,7 @@ def _follow_protocol(audit: Audit) -> None:
         attempt.check_manifest(audit, record)
         registration.check_registration(audit, registered)
         attempt.check_controls(audit)
-        history.check_origin(audit, record)
+        attempt.check_origin(audit, record)
         attempt.check_budgets(audit, record)
     with audit.stage(Stage.INPUTS):
         found = inputs.check_inputs(audit, record, registered)
@@ -62,4 +63,4 @@ def _follow_protocol(audit: Audit) -> None:
     note_tied_directions(audit, fitted)
     if not audit.findings.kept:
         with audit.stage(Stage.REPORT):
-            report.check_report(audit, cohort)
+            check_report(audit, cohort)

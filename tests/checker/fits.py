@@ -10,8 +10,8 @@ from viewrank_check.custody.archives import saved_arrays
 from viewrank_check.custody.folder import AttemptFolder
 from viewrank_check.errors import Halt
 from viewrank_check.findings import Findings
-from viewrank_check.models.hash_order import hash_places
 from viewrank_check.models.ranker import References, SavedFit
+from viewrank_check.rebuild.splits import hash_places
 from viewrank_check.spec.study import VERSIONS, build_study, load_study
 
 SPEC = """

@@ -11,10 +11,10 @@ from checker.fits import STUDY, confirm, references_of, with_rules
 from viewrank_check.models import kernel
 from viewrank_check.models.fold import ranker_for
 from viewrank_check.models.given import missing_last
-from viewrank_check.models.hash_order import hash_places
 from viewrank_check.models.kernel import KernelRanker
 from viewrank_check.models.landmarks import LandmarkRanker, score_bounds
 from viewrank_check.models.logistic import LogisticLoss, LogisticRanker
+from viewrank_check.rebuild.splits import hash_places
 
 CENTRES, RIDGE = 30, 0.5
 FEW_LANDMARKS = with_rules(STUDY, "landmarks", past=60, count=CENTRES)

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from checker.attempts import Attempt
-from viewrank_check.custody.report import PHRASES, Page, as_in_csv, as_in_votable, follow_up
+from viewrank_check.readout.report import PHRASES, Page, as_in_csv, as_in_votable, follow_up
 
 
 @pytest.fixture(scope="module")

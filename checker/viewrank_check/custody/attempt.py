@@ -1,5 +1,6 @@
-"""The attempt as a whole: that it finished, holds exactly the files it should, and kept its budgets (R4 to R6, U23)."""
+"""The attempt as a whole: that it finished, holds exactly the files it should, and kept its budgets (R4 to R7, U23)."""
 
+import os
 from typing import Any
 
 import msgspec
@@ -10,7 +11,11 @@ from ..findings import Code
 from ..guard import GIB, MIB
 from ..site import Site
 from ..spec.protocol import Budgets
-from .records import ATTEMPT, CONTROLS, LOG, MANIFEST, ORIGIN, AttemptRecord, Manifest
+from .folder import is_plain_name
+from .neighbours import read_digest, read_record
+from .records import ATTEMPT, CONTROLS, LOG, MANIFEST, ORIGIN, AttemptRecord, Manifest, Origin
+
+COPIED = ("registration/", "comparison/")  # into a later ablation
 
 
 def check_finished(audit: Audit) -> AttemptRecord:
@@ -74,6 +79,27 @@ def check_controls(audit: Audit) -> None:
     passed = [{"name": name, "passed": True} for name in artifacts["controls"]]
     expected = {"format_version": 1, "controls": passed}
     audit.at(Code.CONTROLS, CONTROLS).match("the record", audit.folder.json(CONTROLS), expected)
+
+
+def check_origin(audit: Audit, record: AttemptRecord) -> None:
+    """A later ablation must hold the very comparison of the attempt that it names (R7)."""
+    if ORIGIN not in audit.folder.sizes:
+        return
+    origin, site = audit.folder.record(ORIGIN, Origin), audit.at(Code.ORIGIN, ORIGIN)
+    audit.unconfirmed.append("origin.json: build")
+    if not is_plain_name(origin.id):
+        raise site.under(Code.FILE_UNSAFE).halt("id is not the name of an attempt", origin.id)
+    if origin.id >= record.id:
+        site.report("id does not name an earlier attempt", origin.id)
+    earlier = audit.request.run.parent / origin.id
+    if not os.path.lexists(earlier):
+        audit.unconfirmed.append("origin.json: id and manifest_sha256, since that attempt is not beside this one")
+        return
+    site.has_hash(f"the manifest of {origin.id}", origin.manifest_sha256, read_digest(earlier, MANIFEST))
+    manifest = read_record(earlier, MANIFEST, Manifest)
+    theirs = {path: digest for path, digest in manifest.files.items() if path.startswith(COPIED)} if manifest else {}
+    ours = {path: digest for path, digest in audit.folder.digests.items() if path.startswith(COPIED)}
+    site.has_hashes("the copy of", theirs, ours)
 
 
 def check_nothing_else(audit: Audit, leaving: str | None = None) -> None:

@@ -1,7 +1,5 @@
-"""The attempts beside this one: the origin of a later ablation (R7), and other tries on the same labels (V10, V11)."""
+"""The attempts beside this one that are other tries on the same labels (V10, V11)."""
 
-import hashlib
-import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,53 +14,26 @@ from msgspec import Struct
 from scipy.spatial import cKDTree
 
 from ..audit import Audit
-from ..findings import Code
 from ..reading.cells import Bools, Floats
 from ..rebuild.cohort import UNKNOWN
 from ..rebuild.sky import chord, unit_vectors
 from ..request import attempts_in
-from .folder import DAMAGE, is_plain_name
-from .neighbours import plain_file, read_bytes, read_record
+from .folder import DAMAGE
+from .neighbours import plain_file, read_digest, read_record
 from .records import (
     ATTEMPT,
     COMPARISON_SUMMARY,
-    MANIFEST,
-    ORIGIN,
     POSITIONS,
     REGISTRATION,
     SOURCES,
-    AttemptRecord,
-    Manifest,
-    Origin,
     Status,
     Summary,
     Verdict,
 )
 
-COPIED = ("registration/", "comparison/")
 SAME_PLACE_DEG, SAME_NAME_DEG = 1 / 3600, 1
 BATCH_ROWS = 2**16
 EARLIER_ATTEMPTS = "registration/attached/earlier-attempts.json"
-
-
-def check_origin(audit: Audit, record: AttemptRecord) -> None:
-    if ORIGIN not in audit.folder.sizes:
-        return
-    origin, site = audit.folder.record(ORIGIN, Origin), audit.at(Code.ORIGIN, ORIGIN)
-    audit.unconfirmed.append("origin.json: build")
-    if not is_plain_name(origin.id):
-        raise site.under(Code.FILE_UNSAFE).halt("id is not the name of an attempt", origin.id)
-    if origin.id >= record.id:
-        site.report("id does not name an earlier attempt", origin.id)
-    earlier = audit.request.run.parent / origin.id
-    if not os.path.lexists(earlier):
-        audit.unconfirmed.append("origin.json: id and manifest_sha256, since that attempt is not beside this one")
-        return
-    site.has_hash(f"the manifest of {origin.id}", origin.manifest_sha256, _sha256(earlier, MANIFEST))
-    manifest = read_record(earlier, MANIFEST, Manifest)
-    theirs = {path: digest for path, digest in manifest.files.items() if path.startswith(COPIED)} if manifest else {}
-    ours = {path: digest for path, digest in audit.folder.digests.items() if path.startswith(COPIED)}
-    site.has_hashes("the copy of", theirs, ours)
 
 
 @dataclass(frozen=True)
@@ -123,7 +94,7 @@ def why_not_prior(audit: Audit, related: list[Related]) -> list[str]:
     """What shows that the labels had been used before this attempt was registered (V11)."""
     own, runs = audit.folder.digests.get(REGISTRATION), audit.request.run.parent
     judged = [other for other in related if other.when == "earlier" and other.verdict]
-    others = [other.id for other in judged if _sha256(runs / other.id, REGISTRATION) != own]
+    others = [other.id for other in judged if read_digest(runs / other.id, REGISTRATION) != own]
     reasons = []
     if EARLIER_ATTEMPTS in audit.folder.sizes:
         reasons.append("It was made after a run on these labels, which its earlier-attempts.json names.")
@@ -191,7 +162,3 @@ def _labelled_rows(run: Path) -> Iterator[_Rows]:
             )
             if len(rows):
                 yield _Rows(list(names), unit_vectors(longitude, np.nan_to_num(latitude)))
-
-
-def _sha256(attempt: Path, name: str) -> str:
-    return hashlib.sha256(read_bytes(attempt, name)).hexdigest()

@@ -1,5 +1,6 @@
 """Reading records that are not being checked: other attempts, and earlier receipts. What cannot be read is nothing."""
 
+import hashlib
 import json
 import os
 from pathlib import Path
@@ -25,6 +26,10 @@ def read_bytes(folder: Path, name: str) -> bytes:
         return path.read_bytes() if path and path.stat().st_size <= MAX_RECORD_BYTES else b""
     except OSError:
         return b""
+
+
+def read_digest(folder: Path, name: str) -> str:
+    return hashlib.sha256(read_bytes(folder, name)).hexdigest()
 
 
 def read_record(folder: Path, name: str, kind: type[Record]) -> Record | None:

@@ -10,12 +10,12 @@ from ..custody.archives import SavedArrays
 from ..findings import Code
 from ..reading.cells import Bools, Floats, Ints, Texts
 from ..rebuild.cohort import Cohort
+from ..rebuild.splits import hash_places
 from ..site import Site
 from ..spec.methods import Method
 from ..spec.study import Study
 from .completion import Completion, Decomposition, distinct_rows, encode, standardise
 from .given import GivenRanker, missing_last
-from .hash_order import hash_places
 from .kernel import KernelRanker
 from .landmarks import LandmarkRanker
 from .logistic import LogisticRanker

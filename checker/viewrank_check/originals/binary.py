@@ -26,7 +26,7 @@ from ..reading.source import (
     library_errors,
     rows_per_block,
 )
-from ..spec.single_table import WHITE_SPACE
+from ..spec.values import WHITE_SPACE
 from .original import Original, Table
 
 FITS_BYTES, HDF5_BYTES = 72 * MIB, 48 * MIB  # for the library and the blocks in hand, as measured

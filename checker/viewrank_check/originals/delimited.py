@@ -11,7 +11,7 @@ from ..errors import InputError
 from ..reading.header import ColumnMissing
 from ..reading.source import Blocks, Field, Source, frame_lines
 from ..reading.units import spelt_as
-from ..spec.single_table import WHITE_SPACE
+from ..spec.values import WHITE_SPACE
 from .numbers import SEXAGESIMAL, WITH_COMMA, WITH_POINT
 from .original import MAX_LINE, Original, Table, in_blocks
 

@@ -13,7 +13,7 @@ import pyarrow as pa
 from ..guard import MIB
 from ..reading.cells import Floats, widened
 from ..reading.source import Blocks, Field, Source, frame_lines, from_array, from_vectors, library_errors, yaml_columns
-from ..spec.single_table import WHITE_SPACE
+from ..spec.values import WHITE_SPACE
 from .delimited import Body, Row, split_rows
 from .numbers import ANGLE_TOLERANCE
 from .original import Original, in_blocks, lines_of

@@ -28,7 +28,7 @@ from ..reading.source import Field
 from ..reading.units import Conversion
 from ..spec.columns import Column, Columns
 from ..spec.protocol import FULL_CIRCLE
-from ..spec.single_table import WHITE_SPACE
+from ..spec.values import WHITE_SPACE
 from .numbers import ANGLE_TOLERANCE, in_plain_notation, sexagesimal_degrees, to_icrs
 
 CONVERSION_TOLERANCE = 1e-12  # of a number's size

@@ -10,7 +10,7 @@ from typing import Any
 from ..guard import MIB
 from ..reading.cells import EXACT_BITS
 from ..reading.source import Source, library_errors
-from ..spec.single_table import WHITE_SPACE
+from ..spec.values import WHITE_SPACE
 from .delimited import COMMENT, Row, open_rows
 from .original import Original, Table
 

@@ -1,12 +1,7 @@
-"""A receipt retold for a reader who has not seen the protocols, and streams that cannot change the exit code."""
+"""A receipt retold for a reader who has not seen the protocols."""
 
-import io
-import os
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
 SHOWN_FINDINGS = 5
 SHOWN_ATTEMPTS = 10
@@ -105,27 +100,3 @@ def describe_finding(finding: dict[str, Any]) -> str:
     found, expected = ("null" if finding[side] is None else finding[side] for side in ("found", "expected"))
     tolerance = f", tolerance {finding['tolerance']:g}" if finding["tolerance"] else ""
     return f"{text} (found {found}, expected {expected}{tolerance})"
-
-
-@contextmanager
-def printing_at_the_end() -> Iterator[None]:
-    """Hold back all that is printed, so that a closed or full stream cannot interrupt the check."""
-    out, errors = io.StringIO(), io.StringIO()
-    try:
-        with redirect_stdout(out), redirect_stderr(errors):
-            yield
-    finally:
-        _write(sys.stderr, errors.getvalue())
-        _write(sys.stdout, out.getvalue())
-
-
-def _write(stream: TextIO | None, text: str) -> None:
-    if stream is None or not text:
-        return
-    encoding = stream.encoding or "utf-8"
-    try:
-        stream.write(text.encode(encoding, "backslashreplace").decode(encoding))
-        stream.flush()
-    except OSError:
-        with suppress(OSError):  # Python flushes again as it exits, and would make the exit code 120
-            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

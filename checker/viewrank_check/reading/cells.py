@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from ..errors import InputError
 from ..spec.columns import Columns
 from ..spec.protocol import FULL_CIRCLE
-from ..spec.single_table import WHITE_SPACE
+from ..spec.values import WHITE_SPACE
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]

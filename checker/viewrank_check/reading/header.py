@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 
 from ..errors import InputError
 from ..spec.columns import Column
-from ..spec.single_table import WHITE_SPACE
+from ..spec.values import WHITE_SPACE
 
 MASK = ".mask"
 PLACES = ("(original line)", "(original row)")

@@ -1,1 +1,1 @@
-"""From verified scores to selections, summaries and the verdict."""
+"""From verified scores to selections, summaries, the verdict and the report that states it."""

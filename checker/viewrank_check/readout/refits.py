@@ -11,11 +11,11 @@ from ..custody.archives import SavedArrays, saved_arrays
 from ..findings import Code
 from ..models.comparison import has_enough_labels
 from ..models.fold import Fit, Fold, ranker_for
-from ..models.hash_order import hash_places
 from ..models.kernel import KernelRanker
 from ..models.ranker import References, SavedFit, Scores
 from ..reading.cells import Bools, Floats, Ints, Texts
 from ..rebuild.cohort import NEGATIVE, POSITIVE, UNKNOWN, Cohort, Labels, count
+from ..rebuild.splits import hash_places
 from ..site import Site
 from ..spec.methods import Method
 from ..spec.protocol import exact

@@ -10,9 +10,9 @@ import numpy as np
 from ..audit import Audit
 from ..custody.tables import SavedTable
 from ..findings import Code
-from ..models.hash_order import hash_places
 from ..reading.cells import Bools, Floats, Ints
 from ..rebuild.cohort import NEGATIVE, POSITIVE, UNKNOWN, Cohort, Labels, count
+from ..rebuild.splits import hash_places
 from ..spec.methods import Method
 from ..spec.protocol import exact
 from .tallies import Tally

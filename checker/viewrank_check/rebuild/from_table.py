@@ -12,8 +12,8 @@ from ..reading.cells import Cells, Floats, Texts, is_null, refuse_repeats
 from ..reading.files import InputTable, gather
 from ..spec.columns import CatalogueColumns, Column
 from ..spec.protocol import Table, TableLabel
-from ..spec.single_table import label_key
 from ..spec.study import Study
+from ..spec.values import label_key
 from .cohort import NEGATIVE, POSITIVE, UNKNOWN, Cohort, Labels, tabulate, transformed
 from .sky import LIMITS, complete_positions
 from .splits import Link, make_splits

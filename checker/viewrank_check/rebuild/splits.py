@@ -1,6 +1,7 @@
-"""Tiles, groups, folds and buffers (C1 to C3), and the split file (R3)."""
+"""Tiles, groups, folds and buffers (C1 to C3), the split file (R3), and hash order (U8)."""
 
 import gzip
+import hashlib
 import io
 import math
 from collections.abc import Iterable
@@ -108,3 +109,14 @@ def parse_split_file(content: bytes, rules: Folds, max_bytes: int) -> tuple[Text
 
 def is_increasing(designations: Texts) -> bool:
     return bool(np.all(designations[:-1] < designations[1:]))
+
+
+def hash_places(texts: Iterable[str]) -> Ints:
+    """Each text's place, from 0, in ascending order of the SHA-256 digests (U8, B6).
+
+    This order owes nothing to how objects were named or listed.
+    """
+    digests = np.fromiter((hashlib.sha256(text.encode()).digest() for text in texts), "S32")
+    places = np.empty(len(digests), np.int64)
+    places[np.argsort(digests, kind="stable")] = np.arange(len(digests))
+    return places

@@ -7,8 +7,7 @@ from .columns import CatalogueColumns, ReadingKeys
 from .columns import Column as Wanted
 from .expressions import TABLE, Column, Node, columns_in, is_condition, joins_matched_in, parse, texts_in
 from .own_keys import Entry, Group, Join, OwnProtocol, OwnTable
-from .single_table import WHITE_SPACE
-from .values import Value, plain_forms
+from .values import WHITE_SPACE, Value, plain_forms
 
 
 @dataclass(frozen=True)

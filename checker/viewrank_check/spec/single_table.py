@@ -1,25 +1,16 @@
-"""What `[table]` means in format 1: its rules (S5), its methods (S6) and the matching of its labels (T4)."""
+"""What `[table]` means in format 1: its rules (S5) and its methods (S6), on which format 2 builds."""
 
-import math
-import re
 from collections import Counter
 
 from msgspec.structs import replace
 
 from .protocol import FeatureRule, MethodRow, Protocol, StripProtocol, Table, TableFeature, View
+from .values import label_key
 
 DEFAULT_QUESTION = (
     "Does a label-free shared representation recover more positives than both tabular baselines "
     "at the same review cost?"
 )
-WHITE_SPACE = " \t\n\r\f\v"
-DECIMAL = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.ASCII)
-
-
-def label_key(value: str | bool | float) -> str | float:
-    """What a label is matched by: its value if it is a number, and otherwise its text in lower case."""
-    text = str(value).strip(WHITE_SPACE).lower()
-    return float(text) if DECIMAL.fullmatch(text) and math.isfinite(float(text)) else text
 
 
 def adapt_to_table(

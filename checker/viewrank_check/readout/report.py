@@ -12,15 +12,15 @@ from xml.etree import ElementTree
 import numpy as np
 
 from ..audit import Audit
+from ..custody.tables import SavedTable
 from ..findings import Code
-from ..models.hash_order import hash_places
 from ..reading.cells import Floats, Ints
 from ..reading.source import tag_of
 from ..rebuild.cohort import UNKNOWN, Cohort
+from ..rebuild.splits import hash_places
 from ..request import is_litter
 from ..site import Site
 from ..spec.protocol import exact
-from .tables import SavedTable
 
 PAGE = "report.html"
 PHRASES = {
