@@ -122,7 +122,7 @@ class Guard:
         """Refuse at once what would not fit, before the system kills the process for it."""
         self._require_memory(resident_bytes() + extra_bytes, f"{purpose} would take")
 
-    def fits(self, extra_bytes: int) -> bool:
+    def has_room(self, extra_bytes: int) -> bool:
         """Whether there is room for something that the check can do without."""
         left, most = address_space_left(), min(self.budgets.memory_mib * MIB, NEARLY_ALL * machine_memory())
         return resident_bytes() + extra_bytes <= most and (left is None or extra_bytes <= left)

@@ -11,8 +11,8 @@ import pytest
 
 from viewrank_check.errors import InputError
 from viewrank_check.reading.files import InputTable
-from viewrank_check.rebuild.own.design import make_design
 from viewrank_check.rebuild.own.population import from_own
+from viewrank_check.rebuild.own.resolved import resolve_plan
 from viewrank_check.spec.study import VERSIONS, build_study
 
 TABLE = {"id": "name", "ra": "ra", "dec": "dec"}
@@ -50,7 +50,7 @@ def table_of(rows=None, **columns):
 
 
 def rebuild(folder, text, table, **joins):
-    """Each catalogue is a dict of columns, or a list of them for its parts. Returns the design, cohort and trail."""
+    """Each catalogue is a dict of columns, or a list of them for its parts. Returns the plan, cohort and trail."""
     study, tables = own_study(text), {}
     for name, content in ({"table": table} | joins).items():
         parts = content if isinstance(content, list) else [content]
@@ -59,9 +59,9 @@ def rebuild(folder, text, table, **joins):
             parquet.write_table(pa.table(part), path)
         entry = folder / (study.layouts[name].file or paths[0].name)
         tables[name] = InputTable(paths, study.layouts[name], study.columns, entry)
-    design = make_design(study.plan, tables)
+    resolved = resolve_plan(study.plan, tables)
     with np.errstate(all="ignore"):
-        return design, *from_own(tables, study.plan, design, study)
+        return resolved, *from_own(tables, study.plan, resolved, study)
 
 
 @contextmanager

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from checker.cohorts import own_study, rebuild, refused, table_of
-from viewrank_check.rebuild.own.design import spelling
 from viewrank_check.rebuild.own.evaluation import Evaluator, Evidence
 from viewrank_check.rebuild.own.readings import Reading
+from viewrank_check.rebuild.own.resolved import spelling
 from viewrank_check.spec.expressions import columns_in, parse
 from viewrank_check.spec.values import plain_form
 

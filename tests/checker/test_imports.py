@@ -102,7 +102,7 @@ def test_a_false_record_is_a_finding(imported, change):
 @pytest.mark.parametrize(("lack", "remedy"), [("memory", "MiB more memory"), ("library", "Install it")])
 def test_a_check_that_cannot_read_an_original_says_so(imported, monkeypatch, lack, remedy):
     if lack == "memory":
-        monkeypatch.setattr(Guard, "fits", lambda *_: False)
+        monkeypatch.setattr(Guard, "has_room", lambda *_: False)
     else:
         monkeypatch.setitem(sys.modules, "astropy.io", None)
     code, receipt = imported.check("--require", "raw-inputs")

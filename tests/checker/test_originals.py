@@ -58,7 +58,7 @@ def write_copy(folder, copy):
     return path
 
 
-def differences(path, form, copy, written=None, keys=None, frozen=False, fits=lambda _: True, **facts):
+def differences(path, form, copy, written=None, keys=None, frozen=False, has_room=lambda _: True, **facts):
     """The messages on a copy that is `written` in place of the true one."""
     layout = CatalogueColumns({name: KINDS.get(name, Column()) for name in copy}, keys=ReadingKeys(**keys or {}))
     layout = msgspec.structs.replace(layout, missing_values=[-999.0] if frozen else [])
@@ -66,7 +66,7 @@ def differences(path, form, copy, written=None, keys=None, frozen=False, fits=la
     place = {"(original row)": ["1"] * len(next(iter(written.values())))}
     site = Site(Findings(), Code.IMPORT)
     pair = Pair(path, record_of(path, form, copy, **facts), layout, V2, not frozen)
-    confirm_part(pair, write_copy(path.parent, written | place), fits, site)
+    confirm_part(pair, write_copy(path.parent, written | place), has_room, site)
     return [finding.message for finding in site.findings.kept]
 
 
@@ -365,7 +365,7 @@ def test_columns_joined_from_a_flux_file(tmp_path):
 def test_a_lack_of_memory_or_of_a_library_is_no_finding(tmp_path, monkeypatch):
     sample().write(path := tmp_path / "t", format="hdf5", path="t")
     with pytest.raises(TooLarge):
-        differences(path, "hdf5", SAMPLE, fits=lambda _: False)
+        differences(path, "hdf5", SAMPLE, has_room=lambda _: False)
     monkeypatch.setitem(sys.modules, "h5py", None)
     with pytest.raises(ImportError):
         differences(path, "hdf5", SAMPLE)

@@ -4,8 +4,8 @@ import pytest
 
 from checker.cohorts import own_study, rebuild, refused, table_of
 from viewrank_check.errors import UsageError
-from viewrank_check.rebuild.own.design import bypass_features
-from viewrank_check.spec.loosened import Blocks, loosened
+from viewrank_check.rebuild.own.resolved import bypass_features
+from viewrank_check.spec.loosened import SkyBlocks, loosened
 from viewrank_check.spec.study import load_study
 
 THREE_VIEWS = 'table.views = { main = ["x"], b = ["y"], c = ["z"] }\n'
@@ -163,7 +163,7 @@ def test_only_a_join_that_gives_scores_alone_may_be_awaited():
 
 def test_settings_that_ease_support_are_listed_in_order():
     def blocks(count, buffer):
-        return Blocks("healpix", "icrs", 3, 7.3, count, buffer, 1.0, standard_count=100, standard_buffer_deg=0.5)
+        return SkyBlocks("healpix", "icrs", 3, 7.3, count, buffer, 1.0, standard_count=100, standard_buffer_deg=0.5)
 
     stricter = "gates = { min_gain = 0.2, min_retained_draws = 1 }\nreview.fraction = 0.5\nseeds.ablation = 1"
     assert loosened(own_study(stricter), blocks(100, 0.5)) == []
@@ -181,8 +181,8 @@ def test_settings_that_ease_support_are_listed_in_order():
 def test_vectors_and_patterns_give_features_in_order(tmp_path):
     spec = BY_KEY + 'table.views.b = ["other.*", { name = "second", value = "other.v[1] * 2" }, "a.b"]'
     other = {"W": [1.5, 2.5], "name": ["SIM0001", "SIM0000"], "v": [[1.5, 2.5], [3.5, 4.5]]}
-    design, cohort, _ = rebuild(tmp_path, spec, table_of(**{"A.B": [7.5, 8.5]}), other=other)
-    assert design.views == {"main": ["x"], "b": ["other.W", "other.v[0]", "other.v[1]", "second", "a.b"]}
+    resolved, cohort, _ = rebuild(tmp_path, spec, table_of(**{"A.B": [7.5, 8.5]}), other=other)
+    assert resolved.views == {"main": ["x"], "b": ["other.W", "other.v[0]", "other.v[1]", "second", "a.b"]}
     assert cohort.features.tolist() == [[0.5, 2.5, 3.5, 4.5, 9, 7.5], [1.5, 1.5, 1.5, 2.5, 5, 8.5]]
 
 

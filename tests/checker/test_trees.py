@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from checker.fits import STUDY, confirm, references_of, with_rules
-from viewrank_check.models.trees import Column, Round, Tree, TreeRanker, thresholds_of
+from viewrank_check.models.trees import BinnedColumn, Round, Tree, TreeRanker, thresholds_of
 
 SMALL = with_rules(STUDY, "trees", rounds=4, depth=3, bins=8)
 RULES = SMALL.own.trees
@@ -105,7 +105,7 @@ def test_thresholds(values, bins, thresholds):
 
 
 def test_255_bins_and_the_missing_values_stay_apart():
-    column = Column(np.append(np.arange(255.0), NAN), 255)
+    column = BinnedColumn(np.append(np.arange(255.0), NAN), 255)
     assert column.bin_of.tolist() == list(range(256))
 
 
@@ -147,7 +147,7 @@ def test_a_curvature_near_the_least_counts_either_way(excess, permitted, open_to
     h = np.full(20, RULES.min_leaf_curvature * (1 + excess) / 10)
     boosted = Round(tree, tree.leaf_of(design), np.sign(design[:, 0] - 9.5), h, RULES)
     assert boosted.is_permitted()[0] == permitted
-    assert (boosted.best_worths([Column(design[:, 0], 255)])[0] > 0) == open_to_it
+    assert (boosted.best_worths([BinnedColumn(design[:, 0], 255)])[0] > 0) == open_to_it
 
 
 @pytest.mark.parametrize(("excess", "passes"), [(0.99e-5, True), (1.01e-5, False)])
@@ -158,7 +158,7 @@ def test_both_sides_of_the_tolerance_on_a_gain(excess, passes):
     g = (design[:, 0] - 0.5) / 5 + (design[:, 1] - 0.5) / 5 * np.sqrt(best * 11 / 2)
     tree = Tree(*(values[0] for values in stump(0.5, 0, 0).values()))
     boosted = Round(tree, tree.leaf_of(design), g, np.full(20, 0.1), RULES)
-    shortfalls = boosted.shortfalls([Column(values, 255) for values in design.T])
+    shortfalls = boosted.shortfalls([BinnedColumn(values, 255) for values in design.T])
     assert shortfalls == pytest.approx([excess, 0, 0], rel=1e-6)
     assert (shortfalls[0] <= STUDY.tolerances.split_gain) == passes
 

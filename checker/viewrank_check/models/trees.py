@@ -63,7 +63,7 @@ class Tree:
         return leaves
 
 
-class Column:
+class BinnedColumn:
     """A design column of the references, with each row binned by the first threshold that sends it left."""
 
     def __init__(self, values: Floats, bins: int) -> None:
@@ -95,7 +95,7 @@ class Round:
         permitted[: len(permitted) // 2] |= enough[1::2] & enough[2::2]
         return permitted
 
-    def shortfalls(self, columns: list[Column]) -> Floats:
+    def shortfalls(self, columns: list[BinnedColumn]) -> Floats:
         """For each node, the gain that it passed over, as a share of 1 + the children's worth in the best split.
 
         A leaf gains 0 and is always open to a node, so this is the one test for splits and for leaves alike.
@@ -107,7 +107,7 @@ class Round:
         best = self.best_worths(columns)
         return np.asarray((np.maximum(best, stays) - taken).clip(min=0) / (1 + best))
 
-    def best_worths(self, columns: list[Column]) -> Floats:
+    def best_worths(self, columns: list[BinnedColumn]) -> Floats:
         """For each node, the children's worth in its best permitted split, or 0 if it has none."""
         best = np.zeros(len(self.is_leaf))
         nodes = np.flatnonzero(self.sums[2, : len(best) // 2] >= 2 * self.rules.min_leaf_rows)  # above the last level
@@ -144,8 +144,8 @@ class TreeRanker(Ranker):
         return self.study.own.trees
 
     @cached_property
-    def columns(self) -> list[Column]:
-        return [Column(values, self.rules.bins) for values in self.references.design.T]
+    def columns(self) -> list[BinnedColumn]:
+        return [BinnedColumn(values, self.rules.bins) for values in self.references.design.T]
 
     def confirm(self, fits: list[SavedFit], others: Floats) -> list[Scores]:
         design = np.empty((len(self.references) + len(others), others.shape[1]), order="F")

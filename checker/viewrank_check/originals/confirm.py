@@ -42,7 +42,7 @@ def confirm_copy(audit: Audit, data: Data, copy: Folder, imported: Import, copie
     limits: dict[str, str] = {}
     for pair in _pairs(site, data, imported, copied):
         try:
-            confirm_part(pair, copy.path / pair.record.copy, audit.guard.fits, site)
+            confirm_part(pair, copy.path / pair.record.copy, audit.guard.has_room, site)
         except (ImportError, MemoryError, TooLarge) as lack:
             limits.setdefault(type(lack).__name__, _limit(pair.record.path, lack))
     if audit.findings.seen.total() > before:
@@ -101,10 +101,10 @@ def _pairs(site: Site, data: Data, imported: Import, copied: list[str]) -> Itera
             raise site.halt(f"files has a record of {records[0].path}, which is no part of {name}")
 
 
-def confirm_part(pair: Pair, copy: Path, fits: Callable[[int], bool], site: Site) -> None:
+def confirm_part(pair: Pair, copy: Path, has_room: Callable[[int], bool], site: Site) -> None:
     try:
         with warnings.catch_warnings(action="ignore"):  # the libraries' remarks on the files are not findings
-            _compare(pair, copy, fits, site)
+            _compare(pair, copy, has_room, site)
     except InputError as error:
         site.under(Code.IMPORT, error.clause).report(f"{pair.record.path} does not give its copy: {error}")
     except (*DAMAGE, lzma.LZMAError, pa.ArrowTypeError) as error:
@@ -113,10 +113,10 @@ def confirm_part(pair: Pair, copy: Path, fits: Callable[[int], bool], site: Site
         site.report(f"{pair.record.path}, as {pair.record.format}, or its copy cannot be read: {error}")
 
 
-def _compare(pair: Pair, copy_path: Path, fits: Callable[[int], bool], site: Site) -> None:
-    part = _open(pair, pair.path, pair.record, fits)
+def _compare(pair: Pair, copy_path: Path, has_room: Callable[[int], bool], site: Site) -> None:
+    part = _open(pair, pair.path, pair.record, has_room)
     _match_record(site, pair.record, part)
-    flux = _Flux(_open(pair, pair.flux_path, pair.flux_record, fits), part) if pair.flux_record else None
+    flux = _Flux(_open(pair, pair.flux_path, pair.flux_record, has_room), part) if pair.flux_record else None
     lacking = [name for name in pair.layout.columns if not (part.has(name) or (flux and flux.part.has(name)))]
     if any(not pair.layout.columns[name].optional for name in lacking):
         raise InputError("F7", f"it has no column {lacking[0]}")
@@ -134,14 +134,14 @@ def _compare(pair: Pair, copy_path: Path, fits: Callable[[int], bool], site: Sit
         site.match(f"the rows of {pair.flux_record.path}", pair.flux_record.rows, flux.partnered)
 
 
-def _open(pair: Pair, path: Path | None, record: FileRead, fits: Callable[[int], bool]) -> Part:
+def _open(pair: Pair, path: Path | None, record: FileRead, has_room: Callable[[int], bool]) -> Part:
     shared = pair.flux_path is not None
     columns = {
         name: replace(column, optional=True) if shared and name != JOINED_ON else column
         for name, column in pair.layout.columns.items()
     }
     kinds = {column.name: column.kind for column in record.columns} if pair.is_users else None
-    original = Original(path or pair.path, columns, pair.rules, fits, record.separator, kinds, shared)
+    original = Original(path or pair.path, columns, pair.rules, has_room, record.separator, kinds, shared)
     return Part(original, record.format, pair.layout)
 
 

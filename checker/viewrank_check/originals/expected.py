@@ -93,7 +93,7 @@ class Vectors:
 
 
 @dataclass(frozen=True)
-class Recipe:
+class CopyRule:
     """How one wanted column of an original becomes a column of the copy."""
 
     field: Field

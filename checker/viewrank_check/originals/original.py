@@ -34,7 +34,7 @@ class Original:
     path: Path
     columns: Mapping[str, Column]  # those wanted
     rules: Columns
-    fits: Callable[[int], bool]  # whether so many more bytes of memory are to be had
+    has_room: Callable[[int], bool]  # whether so many more bytes of memory are to be had
     separator: str | None = None
     kinds: Mapping[str, Kind] | None = None  # from the record, for a user's catalogue (F14)
     shares_columns: bool = False  # a Hi-GAL part and its flux file each have only some
@@ -47,7 +47,7 @@ class Original:
 
     def afford(self, extra_bytes: int) -> None:
         """Give up in good time, and before the system ends the process."""
-        if not self.fits(extra_bytes):
+        if not self.has_room(extra_bytes):
             raise TooLarge(extra_bytes)
 
     def unpacked_bytes(self) -> int:

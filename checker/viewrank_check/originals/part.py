@@ -17,7 +17,7 @@ from ..spec.columns import CatalogueColumns, Column
 from .binary import fits_tables, hdf5_tables, open_arrow
 from .delimited import delimited_tables
 from .described import open_cds, open_ecsv, open_ipac, open_sextractor
-from .expected import Recipe, Scalars, Vectors, precess
+from .expected import CopyRule, Scalars, Vectors, precess
 from .original import Original, Table
 from .record import Format
 from .votable import votable_tables
@@ -117,8 +117,8 @@ class Part:
     def converter(self) -> Callable[[dict[int, pa.Array]], Expected]:
         """From a block of the original to what the copy must hold."""
         shared = self.original.rules, self.layout.missing_values, self.facts()["decimal_comma"], self.widens
-        recipes = {
-            place: Recipe(self.source.fields[place], column, self._unit(place, column), *shared)
+        copy_rules = {
+            place: CopyRule(self.source.fields[place], column, self._unit(place, column), *shared)
             for place, column in self.wanted.items()
         }
         if equinox := self.equinox():
@@ -126,9 +126,9 @@ class Part:
 
         def convert(block: dict[int, pa.Array]) -> Expected:
             nulls, expected = pa.nulls(len(next(iter(block.values())))), {}
-            for place, recipe in recipes.items():
+            for place, rule in copy_rules.items():
                 mask = self.header.mask_of(place)
-                expected[place] = recipe.expected(block.get(place, nulls), None if mask is None else block.get(mask))
+                expected[place] = rule.expected(block.get(place, nulls), None if mask is None else block.get(mask))
             axes = {column.axis: expected[place] for place, column in self.wanted.items()}
             if equinox and isinstance(ra := axes["ra"], Scalars) and isinstance(dec := axes["dec"], Scalars):
                 precess(ra, dec, equinox)

@@ -126,7 +126,7 @@ def describe_from_schema(source: Source, schema: pa.Schema, metadata: dict[bytes
 def npz_source(opener: Opener, _rules: Columns) -> Source:
     def read(places: Sequence[int]) -> Blocks:
         with opener() as stream, zipfile.ZipFile(stream) as archive, ExitStack() as stack:
-            arrays = [_SavedArray(stack.enter_context(archive.open(members[place]))) for place in places]
+            arrays = [_NpyStream(stack.enter_context(archive.open(members[place]))) for place in places]
             if len({array.rows for array in arrays}) > 1:
                 raise ValueError("its arrays are not equally long")
             step = rows_per_block(sum(array.size for array in arrays))
@@ -138,7 +138,7 @@ def npz_source(opener: Opener, _rules: Columns) -> Source:
     return Source([Field(member.filename.removesuffix(".npy")) for member in members], read)
 
 
-class _SavedArray:
+class _NpyStream:
     """A `.npy` stream, read in order. Only bytes become numbers or text here, so nothing can be unpickled."""
 
     def __init__(self, stream: IO[bytes]) -> None:

@@ -17,9 +17,9 @@ from .from_arrays import from_arrays
 from .from_catalogues import from_catalogues
 from .from_saved import SavedCohort, from_saved, registered_views
 from .from_table import from_table
-from .own.design import bypass_features, make_design
 from .own.ledgers import check_own_ledgers, ledger_paths
 from .own.population import from_own
+from .own.resolved import bypass_features, resolve_plan
 
 SCREENS = f"{LEDGERS}screens.json"
 LEDGER_CODES = {
@@ -35,9 +35,9 @@ def check_cohort(audit: Audit, inputs: Inputs, registered: AnyRegistration) -> t
     with refusing_bad_inputs(audit):
         if plan := audit.study.plan:
             assert isinstance(registered, RegistrationV2)
-            cohort, saved = _own_population(audit, plan, inputs, registered)
+            cohort, saved = _format_2_population(audit, plan, inputs, registered)
         else:
-            cohort, saved = _population(audit, inputs, registered)
+            cohort, saved = _format_1_population(audit, inputs, registered)
     audit.loosened = loosened(audit.study, cohort.blocks)
     _check_splits(audit, cohort, saved)
     cohort = _check_features(audit, cohort, saved.features)
@@ -45,10 +45,12 @@ def check_cohort(audit: Audit, inputs: Inputs, registered: AnyRegistration) -> t
     return cohort, saved.sources
 
 
-def _own_population(audit: Audit, plan: Plan, inputs: Inputs, registered: RegistrationV2) -> tuple[Cohort, SavedCohort]:
-    """Format 2: the features' names, then the rows, then the ledgers."""
-    design = None if audit.request.without_inputs else make_design(plan, inputs.tables)
-    views = design.views if design else registered_views(audit, plan, registered.views)
+def _format_2_population(
+    audit: Audit, plan: Plan, inputs: Inputs, registered: RegistrationV2
+) -> tuple[Cohort, SavedCohort]:
+    """The features' names, then the rows, then the ledgers."""
+    resolved = None if audit.request.without_inputs else resolve_plan(plan, inputs.tables)
+    views = resolved.views if resolved else registered_views(audit, plan, registered.views)
     audit.study = audit.study.with_features(views, bypass_features(plan, views))
     site = audit.at(Code.REGISTRATION, REGISTRATION, clause="K7")
     if not (
@@ -57,8 +59,8 @@ def _own_population(audit: Audit, plan: Plan, inputs: Inputs, registered: Regist
     ):
         raise Halt
     saved = SavedCohort(audit)
-    if design:
-        cohort, trail = from_own(inputs.tables, plan, design, audit.study)
+    if resolved:
+        cohort, trail = from_own(inputs.tables, plan, resolved, audit.study)
     else:
         cohort, trail = from_saved(audit, saved, inputs.source), None
     check_untouched(audit, inputs)
@@ -70,8 +72,7 @@ def _own_population(audit: Audit, plan: Plan, inputs: Inputs, registered: Regist
     return cohort, saved
 
 
-def _population(audit: Audit, inputs: Inputs, registered: AnyRegistration) -> tuple[Cohort, SavedCohort]:
-    """Format 1."""
+def _format_1_population(audit: Audit, inputs: Inputs, registered: AnyRegistration) -> tuple[Cohort, SavedCohort]:
     saved = SavedCohort(audit)
     cohort, ledgers = _rebuild(audit, inputs, saved)
     check_untouched(audit, inputs)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..reading.cells import Bools, Floats, Ints, Texts
-from ..spec.loosened import Blocks
+from ..spec.loosened import SkyBlocks
 
 POSITIVE, NEGATIVE, UNKNOWN = 1, 0, -1
 LEDGERS = "comparison/ledgers/"
@@ -42,7 +42,7 @@ class Cohort:
     features: Floats  # rows by features
     reasons: NDArray[np.int8]
     labels: Labels
-    blocks: Blocks | None = None  # in format 2
+    blocks: SkyBlocks | None = None  # in format 2
 
     def references(self, fold: int) -> Ints:
         return np.flatnonzero(self.splits.trains[:, fold] & (self.labels != UNKNOWN))

@@ -14,8 +14,8 @@ from ..spec.protocol import FULL_CIRCLE
 from .cohort import NEGATIVE, POSITIVE, UNKNOWN, Cohort
 from .from_arrays import buffer_rule, positions_in
 from .own.blocks import make_blocks
-from .own.design import could_give, refuse_bad_names
 from .own.parents import required_coordinates
+from .own.resolved import could_give, refuse_bad_names
 from .sky import COORDINATES, LIMITS, complete_positions
 from .splits import Link, is_increasing, make_splits, parse_split_file
 

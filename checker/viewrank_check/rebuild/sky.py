@@ -1,4 +1,4 @@
-"""Neighbours on the sphere, by k-d tree over unit vectors, where longitude has no seam."""
+"""Positions on the sphere, and their neighbours: by k-d tree over unit vectors, where longitude has no seam."""
 
 from collections.abc import Mapping
 from typing import NamedTuple

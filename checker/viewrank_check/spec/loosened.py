@@ -9,7 +9,7 @@ Setting = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Blocks:
+class SkyBlocks:
     """How a format-2 cohort was cut up, beside how the standard rules would have cut it (U17)."""
 
     kind: str
@@ -23,7 +23,7 @@ class Blocks:
     standard_buffer_deg: float | None
 
 
-def loosened(study: Study, blocks: Blocks | None) -> list[Setting]:
+def loosened(study: Study, blocks: SkyBlocks | None) -> list[Setting]:
     """`blocks` is None in format 1."""
 
     def setting(table: str, key: str) -> Setting:
@@ -42,7 +42,7 @@ def loosened(study: Study, blocks: Blocks | None) -> list[Setting]:
     ]
 
 
-def _loosened_blocks(study: Study, blocks: Blocks) -> list[Setting]:
+def _loosened_blocks(study: Study, blocks: SkyBlocks) -> list[Setting]:
     splits = study.merged["splits"]
     finer = blocks.standard_count is None or blocks.count > blocks.standard_count
     settings = [

@@ -133,20 +133,20 @@ def build_study(user_spec: bytes | None, versions: dict[str, int]) -> Study:
     names = {"protocol": "protocol.toml", "published": "published.toml"}
     names |= {kind: f"{kind}.v{version}.toml" for kind, version in versions.items()}
     files = {name: (SPECS / name).read_bytes() for name in names.values()}
-    own = {kind: parse_toml(files[name]) for kind, name in names.items()}
+    specs = {kind: parse_toml(files[name]) for kind, name in names.items()}
     is_own = "study" in versions
     user = parse_toml(user_spec or b"")
     _refuse_bad_keys(user, is_own)
     user_budgets = msgspec.convert(user.pop("budgets", {}), Document)
-    standard, default_budgets = _defaults(own)
+    standard, default_budgets = _defaults(specs)
     merged = _overlay(standard, user)
-    columns = msgspec.convert(own["columns"], Columns)
+    columns = msgspec.convert(specs["columns"], Columns)
     protocol, plan = _own_protocol(merged, user, columns) if is_own else (_strip_protocol(merged, user, columns), None)
     refuse_repeated_names(protocol)
     sha256 = _protocol_hash(merged)
-    frozen = sha256 == _protocol_hash(own["protocol"])
+    frozen = sha256 == _protocol_hash(specs["protocol"])
     study = Study(
-        protocol=protocol if frozen else _rename(protocol, user, own["protocol"]["name"]),
+        protocol=protocol if frozen else _with_name(protocol, user, specs["protocol"]["name"]),
         plan=plan,
         sha256=sha256,
         frozen=frozen,
@@ -154,10 +154,10 @@ def build_study(user_spec: bytes | None, versions: dict[str, int]) -> Study:
         merged=merged,
         user_budgets=user_budgets,
         budgets=msgspec.convert(_overlay(default_budgets, user_budgets), Budgets),
-        tolerances=msgspec.convert(own["tolerances"], Tolerances),
+        tolerances=msgspec.convert(specs["tolerances"], Tolerances),
         columns=columns,
-        artifacts=own["artifacts"],
-        published=own["published"],
+        artifacts=specs["artifacts"],
+        published=specs["published"],
         versions=versions,
         files=files if user_spec is None else files | {USER_SPEC: user_spec},
         features=[],
@@ -191,11 +191,11 @@ def _refuse_bad_keys(user: Document, is_own: bool) -> None:
         raise ValueError("a text is empty")
 
 
-def _defaults(own: dict[str, Document]) -> tuple[Document, Document]:
+def _defaults(specs: dict[str, Document]) -> tuple[Document, Document]:
     """The protocol and the budgets that a user's spec is laid over. Format 2 has no default budget (U23)."""
-    if "study" not in own:
-        return own["protocol"], _without_version(own["budgets"])
-    study = _without_version(own["study"])
+    if "study" not in specs:
+        return specs["protocol"], _without_version(specs["budgets"])
+    study = _without_version(specs["study"])
     stage = {"seconds": UNLIMITED, "output_mib": UNLIMITED}
     budgets = {
         **dict.fromkeys(("memory_mib", "combined_output_mib", "cumulative_seconds"), UNLIMITED),
@@ -203,7 +203,7 @@ def _defaults(own: dict[str, Document]) -> tuple[Document, Document]:
         "checker": dict.fromkeys(("comparison_seconds", "ablation_seconds", "output_mib"), UNLIMITED),
         "reserve_gib": 0,
     }
-    return _overlay(own["protocol"], study) | {"splits": study["splits"]}, budgets
+    return _overlay(specs["protocol"], study) | {"splits": study["splits"]}, budgets
 
 
 def _without_version(document: Document) -> Document:
@@ -246,7 +246,7 @@ def _protocol_hash(merged: Document) -> str:
     return hashlib.sha256(json.dumps(merged, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
 
 
-def _rename(protocol: Protocol, user: Document, frozen_name: str) -> Protocol:
+def _with_name(protocol: Protocol, user: Document, frozen_name: str) -> Protocol:
     """A stored format-1 attempt may have a name that only resembles the frozen study's."""
     name = user.get("name", UNNAMED)
     if name == frozen_name or (protocol.format == 2 and _letters(name) == _letters(frozen_name)):

@@ -10,7 +10,7 @@ from scipy.spatial import cKDTree
 
 from ...errors import InputError
 from ...reading.cells import POLE, Bools, Floats, Ints
-from ...spec.loosened import Blocks
+from ...spec.loosened import SkyBlocks
 from ...spec.own_keys import BlockRules, OwnProtocol
 from ...spec.protocol import FULL_CIRCLE
 from ..cohort import Splits
@@ -33,7 +33,9 @@ class Frame:
     latitude: Floats
 
 
-def make_blocks(positions: Mapping[str, Floats], links: Iterable[Link], protocol: OwnProtocol) -> tuple[Splits, Blocks]:
+def make_blocks(
+    positions: Mapping[str, Floats], links: Iterable[Link], protocol: OwnProtocol
+) -> tuple[Splits, SkyBlocks]:
     splits, rules = protocol.splits, protocol.blocks
     frame = choose_frame(positions)
     group = first_linked_row(len(frame.longitude), links)
@@ -49,7 +51,7 @@ def make_blocks(positions: Mapping[str, Floats], links: Iterable[Link], protocol
     fold = deal(tile, splits.folds)
     buffer = default_buffer(side, rules) if splits.buffer_deg is None else splits.buffer_deg
     trains, least = training_rows(frame, fold, splits.folds, buffer + protocol.sky.slack_arcsec / ARCSEC_PER_DEGREE)
-    blocks = Blocks(
+    blocks = SkyBlocks(
         kind="strips" if order is None else "healpix",
         frame=frame.name,
         order=order,

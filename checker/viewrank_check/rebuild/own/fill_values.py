@@ -16,12 +16,12 @@ NINES = [
     for sign in (-1, 1)
     if (sign, a, b) not in ((1, 1, 0), (1, 1, 1))
 ]
-LIMITS = [32767, 2**31, 2**63, float(np.finfo(np.float32).max)]
+TYPE_LIMITS = [32767, 2**31, 2**63, float(np.finfo(np.float32).max)]
 MARKERS = [
     *NINES,
     *(-(10.0**k) for k in range(2, 39)),
     *(10.0**k for k in range(8, 39)),
-    *(sign * float(limit) for limit in LIMITS for sign in (-1, 1)),
+    *(sign * float(limit) for limit in TYPE_LIMITS for sign in (-1, 1)),
     *(-32768.0, 65535.0, 2.0**32),
 ]
 EMPTY_WORDS = {

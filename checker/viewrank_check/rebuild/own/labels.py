@@ -13,9 +13,9 @@ from ...spec.plan import LabelRule
 from ...spec.values import Form, Value, plain_forms
 from ..cohort import NEGATIVE, POSITIVE, UNKNOWN, Labels
 from ..splits import Link
-from .design import spelling
 from .evaluation import Evaluator, Evidence
 from .fill_values import Forms, suspect_numbers
+from .resolved import spelling
 
 
 def make_labels(evidence: Evidence, rule: LabelRule) -> Labels:

@@ -9,9 +9,9 @@ from ...reading.cells import Texts
 from ...spec.expressions import Column
 from ...spec.plan import Plan
 from ..cohort import LEDGERS
-from .design import Feature, spelling
 from .joins import Match, statistics
 from .population import Trail
+from .resolved import Feature, spelling
 
 JOINS, FEATURES, INPUTS = (LEDGERS + name for name in ("joins.json", "features.json", "inputs.parquet"))
 PAIR_LAYOUT = {
@@ -33,7 +33,7 @@ def check_own_ledgers(audit: Audit, plan: Plan, trail: Trail, designations: Text
     for name, match in trail.matches.items():
         _check_pairs(audit, name, match, designations)
     _check_counts(audit, plan, trail.matches)
-    _check_formulas(audit, trail.design.features)
+    _check_formulas(audit, trail.resolved.features)
     _check_inputs(audit, trail, designations)
 
 
@@ -83,7 +83,7 @@ def _check_formulas(audit: Audit, features: list[Feature]) -> None:
 def _check_inputs(audit: Audit, trail: Trail, designations: Texts) -> None:
     derived = [
         feature
-        for feature in trail.design.features
+        for feature in trail.resolved.features
         if feature.vector is None and (feature.where is not None or not isinstance(feature.value, Column))
     ]
     columns = {f"input_{spelling(column)}": column for feature in derived for column in feature.inputs}

@@ -14,51 +14,51 @@ from ..cohort import Cohort
 from ..sky import complete_positions, directions
 from ..splits import Link
 from .blocks import make_blocks
-from .design import Design, Feature, Tables
 from .evaluation import Evaluator, Evidence, Reasons
 from .fill_values import interquartile_range
 from .joins import Match, join_by_key, join_by_position
 from .labels import forms_in, group_link, make_labels, refuse_fill_values, refuse_placeholders
 from .parents import Parents, read_parents
 from .readings import Reading, read_cells
+from .resolved import Feature, ResolvedPlan, Tables
 
 
 @dataclass(frozen=True)
 class Trail:
     """What the ledgers must show of how the cohort was made."""
 
-    design: Design
+    resolved: ResolvedPlan
     matches: dict[str, Match]
     readings: dict[Column, Reading]
 
 
-def from_own(tables: Tables, plan: Plan, design: Design, study: Study) -> tuple[Cohort, Trail]:
+def from_own(tables: Tables, plan: Plan, resolved: ResolvedPlan, study: Study) -> tuple[Cohort, Trail]:
     parents = read_parents(tables[TABLE], plan.table)
     rows = len(parents)
-    readings = read_cells(tables[TABLE], design.columns_of(TABLE), rows, np.arange(rows), parents.rows)
+    readings = read_cells(tables[TABLE], resolved.columns_of(TABLE), rows, np.arange(rows), parents.rows)
     of_table = Evidence(study, rows, readings, {})
     matches, links = {}, []
     for name in plan.joins:
-        join = _by_key if name in design.on else _by_position
-        match, link = join(name, tables, plan, design, parents, of_table)
+        join = _by_key if name in resolved.on else _by_position
+        match, link = join(name, tables, plan, resolved, parents, of_table)
         if not len(match.parent):
             raise InputError("J4", f"the join {name} has no pair")
         used = match.parent[match.used], match.row[match.used]
-        readings |= read_cells(tables[name], design.columns_of(name), rows, *used)
+        readings |= read_cells(tables[name], resolved.columns_of(name), rows, *used)
         matches[name] = match
         links += link
     evidence = Evidence(study, rows, readings, {name: match.matched(rows) for name, match in matches.items()})
-    links += [group_link(evidence, column, group) for column, group in design.groups]
+    links += [group_link(evidence, column, group) for column, group in resolved.groups]
     positions = complete_positions(parents.coordinates, study.protocol.sky)
     splits, blocks = make_blocks(positions, links, study.own)
-    features, reasons = _tabulate(evidence, design.features)
-    labels = make_labels(evidence, design.label)
+    features, reasons = _tabulate(evidence, resolved.features)
+    labels = make_labels(evidence, resolved.label)
     cohort = Cohort(parents.designations, positions, np.ones(rows, bool), splits, features, reasons, labels, blocks)
-    return cohort, Trail(design, matches, readings)
+    return cohort, Trail(resolved, matches, readings)
 
 
 def _by_position(
-    name: str, tables: Tables, plan: Plan, design: Design, parents: Parents, evidence: Evidence
+    name: str, tables: Tables, plan: Plan, resolved: ResolvedPlan, parents: Parents, evidence: Evidence
 ) -> tuple[Match, list[Link]]:
     join, sky = plan.joins[name], evidence.study.protocol.sky
     match = join_by_position(tables[name], join, directions(parents.coordinates, join.ra is not None, sky), sky)
@@ -66,11 +66,11 @@ def _by_position(
 
 
 def _by_key(
-    name: str, tables: Tables, plan: Plan, design: Design, parents: Parents, evidence: Evidence
+    name: str, tables: Tables, plan: Plan, resolved: ResolvedPlan, parents: Parents, evidence: Evidence
 ) -> tuple[Match, list[Link]]:
-    join, on = plan.joins[name], design.on[name]
+    join, on = plan.joins[name], resolved.on[name]
     assert join.key is not None
-    if on == design.id:
+    if on == resolved.id:
         keys = Reading(np.arange(len(parents), dtype=float), np.empty(0, np.int64), parents.designations.tolist())
     else:
         keys = evidence.readings[on]
@@ -78,7 +78,7 @@ def _by_key(
     match = join_by_key(tables[name], join.key, np.array(keys.texts, dtype=object), place)
     # J5: a label join links equal keys whether or not they have a pair, so that the splits do not depend on it.
     linked = place >= 0 if name in plan.label_joins else match.matched(len(parents))
-    if on != design.id:
+    if on != resolved.id:
         refuse_placeholders(on, forms_in(evidence, on, linked).as_keys(), join.real_keys or [])
     return match, [(np.flatnonzero(linked), place[linked])]
 

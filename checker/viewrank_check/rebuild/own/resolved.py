@@ -28,7 +28,7 @@ class Feature:
 
 
 @dataclass(frozen=True)
-class Design:
+class ResolvedPlan:
     """Every column here has its name in the first part's header, so equal columns are the same column."""
 
     features: list[Feature]
@@ -51,10 +51,10 @@ class Design:
         return [column for column in dict.fromkeys(read) if column.catalogue == catalogue]
 
 
-def make_design(plan: Plan, tables: Tables) -> Design:
+def resolve_plan(plan: Plan, tables: Tables) -> ResolvedPlan:
     headers, label = _Headers(plan, tables), plan.label
     on = {name: join.on or plan.table.id for name, join in plan.joins.items() if join.key is not None}
-    design = Design(
+    resolved = ResolvedPlan(
         features=[feature for recipe in plan.recipes for feature in headers.features(recipe)],
         label=replace(
             label,
@@ -65,11 +65,11 @@ def make_design(plan: Plan, tables: Tables) -> Design:
         id=headers.scalar(Column(TABLE, plan.table.id, as_key=True)),
         on={name: headers.scalar(Column(TABLE, column, as_key=True)) for name, column in on.items()},
     )
-    refuse_bad_names([feature.name for feature in design.features])
-    _refuse_repeated_features(design.features)
-    _refuse_leaks(design, plan, headers)
+    refuse_bad_names([feature.name for feature in resolved.features])
+    _refuse_repeated_features(resolved.features)
+    _refuse_leaks(resolved, plan, headers)
     _refuse_shared_entries(plan, tables)
-    return design
+    return resolved
 
 
 def spelling(column: Column) -> str:
@@ -196,27 +196,27 @@ def _refuse_repeated_features(features: list[Feature]) -> None:
             raise InputError("K7", f"{other!r} and {feature.name!r} are the same feature")
 
 
-def _refuse_leaks(design: Design, plan: Plan, headers: _Headers) -> None:
+def _refuse_leaks(resolved: ResolvedPlan, plan: Plan, headers: _Headers) -> None:
     def whole(column: Column) -> Column:
         return Column(column.catalogue, column.name)
 
     forbidden = [column for written in plan.forbidden for column in headers.all_found(written)]
-    withheld, label_joins = set(map(whole, design.label.columns + forbidden)), plan.label_joins
+    withheld, label_joins = set(map(whole, resolved.label.columns + forbidden)), plan.label_joins
 
     def refuse_withheld(columns: Iterable[Column], use: str) -> None:
         for column in columns:
             if whole(column) in withheld or column.catalogue in label_joins:
                 raise InputError("K8", f"{spelling(whole(column))} is withheld, so it cannot be {use}")
 
-    for feature in design.features:
+    for feature in resolved.features:
         refuse_withheld(feature.inputs, f"read by the feature {feature.name!r}")
-        if whole(design.id) in map(whole, feature.inputs):
+        if whole(resolved.id) in map(whole, feature.inputs):
             raise InputError("K8", f"the feature {feature.name!r} reads the table's ID")
         if joins_matched_in(feature.value, feature.where) & label_joins:
             raise InputError("K8", f"the feature {feature.name!r} has `matched` of a join that the label reads")
-    refuse_withheld([column for column, _ in design.groups], "a group")
+    refuse_withheld([column for column, _ in resolved.groups], "a group")
     for name in [name for name in plan.catalogues if name not in label_joins]:
-        on = [design.on[name]] if design.on.get(name, design.id) != design.id else []
+        on = [resolved.on[name]] if resolved.on.get(name, resolved.id) != resolved.id else []
         refuse_withheld(headers.placing(name) + on, f"a coordinate or a key of {name}")
 
 
