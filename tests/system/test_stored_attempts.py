@@ -3,6 +3,7 @@
 All of `stored/` is simulated. Add to it; never make one again.
 """
 
+import gzip
 import json
 import shutil
 from pathlib import Path
@@ -39,4 +40,6 @@ def test_a_stored_registration_still_pins_its_attempt_and_names_its_drift(tmp_pa
     words = ["--out", out, "--spec", out / "study.toml", "--registration", registration]
     drift = viewrank("run", out / "data", *words, expect=2).stderr
     assert "code_sha256" in drift  # a registration binds the code too, which has changed since
-    assert "splits_sha256" not in drift and "protocol_sha256" not in drift
+    assert "protocol_sha256" not in drift
+    then, now = (folder / "splits.csv.gz" for folder in (registration.parent, newest(out) / "registration"))
+    assert gzip.decompress(then.read_bytes()) == gzip.decompress(now.read_bytes())  # Pythons differ in gzip's header
