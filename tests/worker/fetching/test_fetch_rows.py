@@ -8,7 +8,7 @@ import pytest
 from astropy.table import Table
 
 from viewrank.errors import InputError
-from viewrank.io.tap import Fault, Service, read_reply
+from viewrank.io.tap import Fault, Service, _as_votable, read_reply
 from viewrank.surveys.download.selections import quoted
 
 from .mock_adql import Relation
@@ -179,3 +179,9 @@ def test_the_mock_rejects_what_the_services_would(tap, tmp_path, service, query,
     url = f"{tap.url}/{service}"
     with pytest.raises(Fault, match=complaint):
         Service(url, tmp_path, timeout=60, maxrec=9, retries=0, retry_wait=1).ask(query, uploads)
+
+
+def test_an_upload_keeps_every_digit_and_avoids_astropys_writer_of_rows(monkeypatch):
+    monkeypatch.delattr("astropy.io.votable.tree.TableElement._write_tabledata")
+    targets = Table({"key": [0, 1], "ra": [0.1 + 0.2, 359.99999999999994], "dec": [-1e-7, 90.0]})
+    assert list(Table.read(_as_votable(targets), format="votable").iterrows()) == list(targets.iterrows())

@@ -1,4 +1,4 @@
-"""A table as a file states it, whatever its format, and the ways into and out of Arrow that all readers share."""
+"""A table as a file states it, whatever its format, the ways into Arrow that all readers share, and two ways out."""
 
 import math
 from collections import Counter
@@ -168,3 +168,12 @@ def csv_rows(cells: pa.Table | pa.RecordBatch) -> bytes:
     except pa.ArrowInvalid:
         return written("needed")
     return written("needed") if bare.startswith(b"#") or b"\n#" in bare else bare  # which would pass for a comment
+
+
+def with_tabledata(header: bytes, rows: Iterable[Iterable[str]]) -> bytes:
+    """A VOTable with no rows, given these rows of escaped cells.
+
+    Astropy 8.0 would overrun its buffer on any row of exactly 256 bytes, and takes ten times as long over the rows.
+    """
+    lines = "".join(f"<TR><TD>{'</TD><TD>'.join(row)}</TD></TR>\n" for row in rows)
+    return header.replace(b"</TABLE>", f"<DATA><TABLEDATA>\n{lines}</TABLEDATA></DATA></TABLE>".encode())

@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from http import HTTPStatus
+from io import BytesIO
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 from textwrap import shorten
@@ -29,7 +30,7 @@ from pyvo.utils.http import create_session
 from viewrank import __version__
 from viewrank.errors import InputError
 from viewrank.io.formats import CutShort, ServiceError
-from viewrank.io.raw import NULL
+from viewrank.io.raw import NULL, with_tabledata
 from viewrank.io.readers.votable import open_votable
 from viewrank.progress import log
 
@@ -86,14 +87,15 @@ class Service:
 
     def ask(self, query: str, uploads: dict[str, Table] | None = None) -> Reply:
         """The whole answer, or a `Fault`."""
-        maxrec = self.maxrec
+        files = {name: _as_votable(table) for name, table in (uploads or {}).items()}
         with NamedTemporaryFile(dir=self.scratch) as body, _Session(self.url) as session:
-            response = self._receive(TAPQuery(self.url, query, maxrec=maxrec, uploads=uploads, session=session), body)
+            request = TAPQuery(self.url, query, maxrec=self.maxrec, uploads=files, session=session)
+            response = self._receive(request, body)
             body.flush()
             self._require_ok(response, Path(body.name))
             reply = read_reply(Path(body.name))
-        if len(reply.cells) >= maxrec:  # not every service says OVERFLOW
-            raise Truncated(f"the reply reached the limit of {maxrec:,} rows (MAXREC)")
+        if len(reply.cells) >= self.maxrec:  # not every service says OVERFLOW
+            raise Truncated(f"the reply reached the limit of {self.maxrec:,} rows (MAXREC)")
         return reply
 
     def insist(self, subject: str, request: Callable[[], T]) -> T:
@@ -162,6 +164,13 @@ class _Session(requests.Session):
             raise InputError(f"{self._url} redirects to {request.url}. If you trust that service, give its address.")
         options["timeout"] = (_CONNECT_SECONDS, None)  # `_deadline` bounds the rest
         return super().send(request, **options)
+
+
+def _as_votable(table: Table) -> BytesIO:
+    """Given the table itself, PyVO would have Astropy write the rows."""
+    table[:0].write(header := BytesIO(), format="votable")
+    rows = ([html.escape(str(cell)) for cell in row] for row in table.iterrows())
+    return BytesIO(with_tabledata(header.getvalue(), rows))
 
 
 @contextmanager

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from viewrank.arrays import Floats, Ints, count
 from viewrank.errors import printable
+from viewrank.io.raw import with_tabledata
 from viewrank.report.evidence import JoinPairs, views_present
 from viewrank.report.results import LABELS, PHYSICAL_STATUS, Results, plain_values
 from viewrank.report.table import Table, csv_bytes
@@ -178,10 +179,8 @@ def _votable(name: str, description: str, columns: Listing) -> bytes:
         field.description = own.description
         table.fields.append(field)
     document.to_xml(header := io.BytesIO())
-    # Astropy 8.0 would overrun its buffer on any row of exactly 256 bytes, and takes ten times as long over the rows.
     cells = zip(*(_cells(columns[column], own) for column, own in fields.items()), strict=True)
-    rows = "".join(f"<TR><TD>{'</TD><TD>'.join(row)}</TD></TR>\n" for row in cells)
-    return header.getvalue().replace(b"</TABLE>", f"<DATA><TABLEDATA>\n{rows}</TABLEDATA></DATA></TABLE>".encode())
+    return with_tabledata(header.getvalue(), cells)
 
 
 def _cells(values: Sequence[Any], field: Field) -> list[str]:
