@@ -136,6 +136,13 @@ def test_compression(shelf, pack):
     assert "cut off" in shelf.refusal("t.dat", pack(TEXT)[:-9], WANTED)
 
 
+@pytest.mark.parametrize("form", ["tabledata", "binary", "binary2"])
+def test_a_votables_vector_of_booleans_is_refused_and_not_taken_for_nulls(shelf, form):
+    write = by_astropy(VECTORS > 1, format="votable", tabledata_format=form)
+    assert "column `z`: holds arrays of `bit`" in shelf.refusal("t.vot", write, WANTED)
+    assert "z" not in preview_table(shelf.folder / "t.vot").column_names
+
+
 def test_a_zip_archive_is_named_as_such(shelf):
     with zipfile.ZipFile(shelf.folder / "t.zip", "w") as archive:
         archive.writestr("t.csv", TEXT)

@@ -25,6 +25,7 @@ from viewrank.io.raw import Batch, Choice, RawTable, elements_of, without
 _BLOCK_BYTES = 2**16
 _BLOCKS_IN_BATCH = 32
 _TABLE_TAG = re.compile(rb"TABLE(?<=[<:]TABLE)[\s>]")
+_FLAGS = ("boolean", "bit")
 _BOOLEANS = {"t": "true", "1": "true", "true": "true", "f": "false", "0": "false", "false": "false"}
 _HEXADECIMAL = r"0[xX][0-9a-fA-F]+"
 
@@ -131,6 +132,7 @@ def _opened(path: Path, document: Element, table: Element, *, is_alone: bool = F
     streams, tabled = _all(document, "STREAM"), _all(document, "TABLEDATA")
 
     def batches(positions: Sequence[int]) -> Iterator[Batch]:
+        _refuse_arrays_of_flags(path, [fields[at] for at in positions])
         if stream in streams:
             has_flags = table.find(".//{*}BINARY2") is not None
             blocks = _binary_blocks(path, fields, positions, streams.index(stream), has_null_flags=has_flags)
@@ -150,7 +152,7 @@ def _opened(path: Path, document: Element, table: Element, *, is_alone: bool = F
     return RawTable(
         path,
         "votable",
-        [field.get("name") or field.get("ID", "") for field in fields],
+        list(map(_name_of, fields)),
         [field.get("unit", "") for field in fields],
         batches,
         catalogue=table.get("name", ""),
@@ -159,6 +161,19 @@ def _opened(path: Path, document: Element, table: Element, *, is_alone: bool = F
         frame=frame,
         frames=frames,
     )
+
+
+def _name_of(field: Element) -> str:
+    return field.get("name") or field.get("ID", "")
+
+
+def _refuse_arrays_of_flags(path: Path, fields: Sequence[Element]) -> None:
+    for field in fields:
+        if field.get("datatype") in _FLAGS and field.get("arraysize", "1") != "1":
+            raise InputError(
+                f"{path}, column `{_name_of(field)}`: holds arrays of `{field.get('datatype')}`, which are not read. "
+                "Save them as integers, or the table as FITS or Parquet."
+            )
 
 
 def _referred(document: Element, element: Element) -> Element:
@@ -256,7 +271,7 @@ class _StreamDiverter(TreeBuilder):
 
 
 def _as_declared(text: pa.Array, field: Element, null: str | None) -> pa.Array:
-    if field.get("datatype") in ("boolean", "bit"):
+    if field.get("datatype") in _FLAGS:
         known = pc.index_in(pc.ascii_lower(pc.ascii_trim_whitespace(text)), pa.array(list(_BOOLEANS)))
         return pa.array(list(_BOOLEANS.values())).take(known)
     if not _is_vector(field):
