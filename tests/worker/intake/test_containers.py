@@ -7,6 +7,7 @@ import os
 import pickle
 import re
 import zipfile
+from types import SimpleNamespace
 
 import h5py
 import numpy as np
@@ -179,6 +180,15 @@ THREE = {
     "north": Table({"ids": ["n"], "z": [1]}),
     "south": Table({"ids": ["s"], "z": [2]}),
 }
+
+
+def test_a_workbook_that_unpacks_to_more_than_the_memory_is_refused(shelf, monkeypatch):
+    with zipfile.ZipFile(shelf.save("t.xlsx", workbook(only=[["ids", "z"], ["a", 1]]))) as archive:
+        memory = SimpleNamespace(total=sum(member.file_size for member in archive.infolist()))
+    monkeypatch.setattr("psutil.virtual_memory", lambda: memory)
+    assert shelf.read("t.xlsx", None, WANTED) == {"ids": ["a"], "z": [1]}
+    memory.total -= 1
+    assert "t.xlsx: unpacks to" in shelf.refusal("t.xlsx", None, WANTED)
 
 
 def several_in_fits(path, tables):

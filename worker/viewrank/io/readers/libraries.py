@@ -2,13 +2,15 @@
 
 import math
 import warnings
+import zipfile
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import psutil
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -246,6 +248,7 @@ def workbook_sheets(path: Path, layout: Layout | None, no_values: Collection[str
     """Sheets are laid out as freely as delimited text, with titles, units and totals, so they are read as such."""
     from python_calamine import CalamineError, CalamineWorkbook
 
+    _require_room_to_unpack(path)
     try:
         with open_bytes(path) as file, warnings.catch_warnings():
             warnings.simplefilter("ignore", DeprecationWarning)  # of a default for merged cells, which we do not use
@@ -264,6 +267,17 @@ def workbook_sheets(path: Path, layout: Layout | None, no_values: Collection[str
     if not any(sheets.values()):
         raise InputError(f"{path}: every sheet is empty. To declare a view absent, give it a header and no rows.")
     return [Choice(name, partial(opened, rows)) for name, rows in sheets.items() if rows]
+
+
+def _require_room_to_unpack(path: Path) -> None:
+    """A workbook is held whole. What is no sound zip archive is left for calamine to judge."""
+    with suppress(zipfile.BadZipFile, NotImplementedError, ValueError, OSError), zipfile.ZipFile(path) as archive:
+        size, memory = sum(member.file_size for member in archive.infolist()), psutil.virtual_memory().total
+        if size > memory:
+            raise InputError(
+                f"{path}: unpacks to {size / 2**20:,.0f} MiB, and there is {memory / 2**20:,.0f} MiB of memory. "
+                "Save the table as CSV or Parquet, which are streamed."
+            )
 
 
 def _sheet_cell(cell: Any) -> str:
