@@ -65,6 +65,15 @@ def test_notes_on_a_list_outlive_a_failed_check_and_do_not_fail_the_next(stored,
     assert check(stored, "--data", data)["verified"]
 
 
+def test_formatted_numbers_are_aligned_as_numbers_in_the_terminal():
+    rows = [["a", "100.0%", '0.2"', "7"], ["bb", "5.0%", '10.2"', "none"], ["3c", "1,207.1", "by key", "none"]]
+    assert Table.of("wxyz", rows).text().splitlines()[1:] == [
+        'a     100.0%    0.2"  7',
+        'bb      5.0%   10.2"  none',
+        "3c   1,207.1  by key  none",
+    ]
+
+
 def test_a_users_text_stays_text_in_latex():
     rows = [{"Name": r"[x] \input{a} 5% & $_^~#", "Gain": -0.25}]
     lines = Table("t", "A_b", rows).latex("stamp").decode().splitlines()

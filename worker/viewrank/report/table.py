@@ -14,6 +14,7 @@ WIDTH = 100  # of a paragraph in the terminal
 _CELL_WIDTH = 36
 SIGNED, MEASURED = "+.3f", ".5g"
 FORMULA_STARTS = ("=", "+", "-", "@")
+_FORMATTED_NUMBER = re.compile(r'[+-]?[0-9][0-9,]*(\.[0-9]+)?(e[+-][0-9]+)?[%"]?')
 _LATEX = str.maketrans(
     {char: f"\\{char}" for char in "&%$#_{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "\n": " "}
@@ -61,8 +62,9 @@ class Table:
         """
         from tabulate import tabulate
 
-        sides = ["left" if is_text else "right" for is_text in self.text_columns]
-        rows = ([_wrapped(cell) for cell in self.shown(row)] for row in self.rows)
+        rows = [[_wrapped(cell) for cell in self.shown(row)] for row in self.rows]
+        columns = zip(self.text_columns, zip(*rows, strict=True), strict=True)
+        sides = ["left" if is_text and not _mostly_numbers(cells) else "right" for is_text, cells in columns]
         return tabulate(rows, self.headings, "plain", colalign=sides, disable_numparse=True)
 
     def records(self) -> list[dict[str, object]]:
@@ -89,6 +91,10 @@ class Table:
             r"\end{table}",
         ]
         return "".join(f"{line}\n" for line in lines).encode()
+
+
+def _mostly_numbers(cells: Sequence[str]) -> bool:
+    return 2 * sum(bool(_FORMATTED_NUMBER.fullmatch(cell)) for cell in cells) > len(cells)
 
 
 def _wrapped(cell: str) -> str:
