@@ -210,7 +210,7 @@ def _chunks(batches: Iterator[Rows], rows: int) -> Iterator[list[Rows]]:
     yield chunk
 
 
-def _pick(batches: Sequence[Rows], wanted: Ints, _names: Sequence[str]) -> Iterator[tuple[slice, Rows]]:
+def _pick(batches: Sequence[Rows], wanted: Ints, _names: Sequence[str]) -> Iterator[Rows]:
     return picked(batches, wanted)
 
 

@@ -113,8 +113,9 @@ class Shelf:
                 if use in ("text", "key"):
                     cells[own] += (rows.text if use == "text" else rows.keys)(own).to_pylist()
                 elif use != "unread":
-                    values = rows.matrix(own, missing_values)
-                    values = values[:, 0] if catalogue.elements(own) == [own] else values
+                    names = [own] if own in rows.file.titles else catalogue.titles(own)
+                    values = np.hstack([rows.matrix(name, missing_values) for name in names])
+                    values = values[:, 0] if names == [own] and not catalogue.size_of(own) else values
                     cells[own] += np.where(np.isnan(values), None, values).tolist()
         return cells
 

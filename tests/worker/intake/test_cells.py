@@ -151,7 +151,7 @@ def test_a_pattern_follows_the_first_part_and_yields_to_a_real_name(shelf, copy)
     shelf.save("t/b.csv", "Z_1,z_2,M*,Mass\n7,5,6,8\n")
     wanted = {"z_*": "number", "M*": "number"}
     assert shelf.read("t", None, wanted, copy=copy) == {"z_*": [[1, 3], [5, 7]], "M*": [2, 6]}
-    assert shelf.open("t", None, wanted, copy=copy).elements("z_*") == ["z_2", "Z_1"]
+    assert shelf.open("t", None, wanted, copy=copy).titles("z_*") == ["z_2", "Z_1"]
     shelf.save("t/c.csv", "Z_1,z_2,z_3,M*\n1,1,1,1\n")
     assert "c.csv: `z_*` finds other columns here" in shelf.refusal("t", None, wanted, copy=copy)
 

@@ -80,7 +80,7 @@ def test_an_embedding_is_the_same_in_every_container(shelf, name):
     assert shelf.read(name, EMBEDDINGS[name], WANTED) == EXPECTED
     assert (shelf.file is None) == name.endswith((".parquet", ".pq", ".npz"))
     assert shelf.read(name, None, WANTED, copy=True) == EXPECTED
-    assert shelf.open(name, None, WANTED).elements("z") == ["z[0]", "z[1]", "z[2]"]
+    assert shelf.open(name, None, WANTED).size_of("z") == 3
     assert preview_table(shelf.folder / name)["z"][0].as_py() == EXPECTED["z"][0]
 
 

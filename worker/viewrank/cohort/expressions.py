@@ -17,7 +17,7 @@ from viewrank.spec.expressions import Expression, Matched, Operation, Reference,
 from viewrank.spec.protocol import Reasons
 from viewrank.spec.table_study import Form, Value, plain_form
 
-Pick = Callable[[Ints, Sequence[str]], Iterable[tuple[slice, Rows]]]  # as Catalogue.pick
+Pick = Callable[[Ints, Sequence[str]], Iterable[Rows]]  # as Catalogue.pick
 _ROWS_AT_ONCE = 2048
 _NOT_FINITE = re.compile(r"[+-]?(inf|infinity|nan(\([0-9a-z_]*\))?)")
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
@@ -179,10 +179,10 @@ class Cells:
         return measured
 
 
-def _in_bulk(picked: Iterable[tuple[slice, Rows]]) -> Iterator[Rows]:
+def _in_bulk(picked: Iterable[Rows]) -> Iterator[Rows]:
     """Joins small batches, which wide files and sparse matches give, since each column of a batch has a fixed cost."""
     held: list[Rows] = []
-    for rows in (rows for _, rows in picked if len(rows)):
+    for rows in filter(len, picked):
         if held and (rows.file is not held[0].file or sum(map(len, held)) + len(rows) > _ROWS_AT_ONCE):
             yield _joined(held)
             held = []

@@ -32,7 +32,6 @@ class Opened:
     part: Part
     rows_before: int
     titles: dict[str, str]  # each column's name as this file spells it
-    members: dict[str, list[str]]  # the columns that each pattern stands for
     size_of: Callable[[str], int | None]  # a vector's elements; None for a scalar
     layout: Layout
     conventions: Conventions
@@ -95,14 +94,9 @@ class Rows:
         return self._without_missing(parsed, missing_values)
 
     def matrix(self, name: str, missing_values: Sequence[float] | None = None) -> Floats:
-        """A row for each row, and a column for each element of a scalar, a vector or a pattern."""
-        blocks = [
-            self._vectors(own, size, missing_values)
-            if (size := self.file.size_of(own))
-            else self.numbers(own, missing_values)[:, None]
-            for own in self.file.members.get(name, [name])
-        ]
-        return blocks[0] if len(blocks) == 1 else np.hstack(blocks)
+        """A row for each row, and a column for each element of a scalar or a vector."""
+        size = self.file.size_of(name)
+        return self._vectors(name, size, missing_values) if size else self.numbers(name, missing_values)[:, None]
 
     def position(self, longitude: str, latitude: str) -> tuple[Floats, Floats]:
         return self.angles(longitude, 360), self.angles(latitude, 90)

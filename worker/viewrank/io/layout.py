@@ -82,6 +82,12 @@ class Header:
         return "*" in name and not self.named(name)
 
     def matches(self, name: str) -> list[int]:
+        """The positions of the columns that a name or a pattern finds.
+
+        >>> header = Header(["b", "B", "Z_0", "z_1"])
+        >>> header.matches("B"), header.matches("z_*")
+        ([1], [2, 3])
+        """
         if not self.is_pattern(name):
             return self.named(name)
         pieces = name.lower().split("*")
@@ -92,15 +98,6 @@ class Header:
 
     def lacks(self, layout: Layout) -> list[str]:
         return [name for name, column in layout.columns.items() if not column.optional and not self.find(name, column)]
-
-
-def matches(header: Sequence[str], name: str) -> list[int]:
-    """The positions of the columns that a name or a pattern finds.
-
-    >>> matches(["b", "B", "Z_0", "z_1"], "B"), matches(["b", "B", "Z_0", "z_1"], "z_*")
-    ([1], [2, 3])
-    """
-    return Header(header).matches(name)
 
 
 def find_columns(names: Sequence[str], layout: Layout, path: Path) -> dict[str, list[int]]:

@@ -61,11 +61,6 @@ class Catalogue:
         """The names in the header that one of the layout's names or patterns finds."""
         return [self.header[at] for at in self._found.get(name, [])]
 
-    def elements(self, name: str) -> list[str]:
-        """A name for each column of `Rows.matrix(name)`."""
-        sizes = {own: self.size_of(own) for own in self._members.get(name, [name])}
-        return [f"{own}[{at}]" if size else own for own, size in sizes.items() for at in range(size or 1)]
-
     def size_of(self, name: str) -> int | None:
         """The elements of a vector column; None for a scalar."""
         if name not in self._sizes:
@@ -96,10 +91,10 @@ class Catalogue:
     def gather(self, numbered: Ints, names: Sequence[str] | None = None) -> Gathered:
         """The rows with these numbers, in this order."""
         wanted, order = np.unique(numbered, return_inverse=True)
-        return Gathered([rows for _, rows in self.pick(wanted, names)], order)
+        return Gathered(list(self.pick(wanted, names)), order)
 
-    def pick(self, wanted: Ints, names: Sequence[str] | None = None) -> Iterator[tuple[slice, Rows]]:
-        """Streams the rows with these ascending numbers, each batch with its place in `wanted`."""
+    def pick(self, wanted: Ints, names: Sequence[str] | None = None) -> Iterator[Rows]:
+        """Streams the rows with these ascending numbers."""
         return picked(self.stream(names), wanted)
 
     def place(self, *numbered: int) -> str:
@@ -181,7 +176,7 @@ class Catalogue:
                 header = table.names if table else read_header(part.path)
                 positions = self._positions(part, header)
                 titles = {name: header[at].strip() for name, at in positions.items()}
-                file = Opened(part, done, titles, self._members, self.size_of, self.layout, self.conventions)
+                file = Opened(part, done, titles, self.size_of, self.layout, self.conventions)
                 expanded = (own for name in names for own in self._members.get(name, [name]))
                 wanted = {name: positions[name] for name in expanded if name in positions}
                 batches: Iterator[list[pa.Array]]
@@ -224,10 +219,10 @@ class Catalogue:
         raise InputError(f"{self}, column `{name}`: its lists do not hold numbers. Name another column.")
 
 
-def picked(batches: Iterable[Rows], wanted: Ints) -> Iterator[tuple[slice, Rows]]:
+def picked(batches: Iterable[Rows], wanted: Ints) -> Iterator[Rows]:
     for rows in batches:
         here = slice(*np.searchsorted(wanted, [rows.numbered[0], rows.numbered[-1] + 1]))
-        yield here, rows if here.stop - here.start == len(rows) else rows.take(wanted[here] - rows.numbered[0])
+        yield rows if here.stop - here.start == len(rows) else rows.take(wanted[here] - rows.numbered[0])
 
 
 def read_header(path: Path) -> list[str]:
