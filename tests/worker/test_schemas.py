@@ -6,8 +6,7 @@ from typing import Any, Literal
 import msgspec
 import pytest
 
-from viewrank.cohort.features import Features
-from viewrank.cohort.joins import Joins
+from viewrank.cohort.records import Features, Joins
 from viewrank.custody.records import AttemptRecord, Awaited, Controls, Manifest, Origin, Registration
 from viewrank.io.files import InputFile
 from viewrank.records import Record

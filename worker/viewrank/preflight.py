@@ -8,7 +8,7 @@ from msgspec import structs
 
 from viewrank.arrays import count
 from viewrank.cohort.inputs import Inputs
-from viewrank.cohort.joins import Joins, JoinSummary
+from viewrank.cohort.records import Joins, JoinSummary
 from viewrank.cohort.source import Measurements
 from viewrank.custody.budgets import Forecast
 from viewrank.forecasts import outlook, require_room_to_read

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from viewrank.arrays import Flags, Floats, Ints
 from viewrank.cohort.source import Measured
-from viewrank.io.cells import Rows, missing_spellings
+from viewrank.io.cells import Rows, concatenated, missing_spellings
 from viewrank.spec.expressions import Expression, Matched, Operation, Reference, is_presence_test
 from viewrank.spec.protocol import Reasons
 from viewrank.spec.table_study import Form, Value, plain_form
@@ -85,7 +85,7 @@ class Lookup:
                 own.append(rows.keys(column) if as_keys else rows.text(column))
         for target in numbers if self._is_twin.any() else ():
             target.values[target.ambiguous] = np.nan
-        return [self._words(pa.chunked_array(own, pa.string()).combine_chunks()) for own in pieces]
+        return [self._words(concatenated(own)) for own in pieces]
 
     def _fill(self, numbers: Sequence[Numbers], rows: Rows) -> None:
         start = np.searchsorted(self._wanted, rows.numbered[0])

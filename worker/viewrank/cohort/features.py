@@ -13,9 +13,10 @@ from viewrank.cohort.catalogues import Catalogues, Parents
 from viewrank.cohort.expressions import Cells, Numbers
 from viewrank.cohort.fill_values import both_ways, in_rows, suspect_numbers, toml
 from viewrank.cohort.joins import Match
+from viewrank.cohort.records import FeatureFormula, Features
 from viewrank.cohort.source import Measured, Measurements
 from viewrank.errors import InputError
-from viewrank.records import FORMAT_VERSION, Record, Version
+from viewrank.records import FORMAT_VERSION
 from viewrank.spec.cohort_plan import Formula
 from viewrank.spec.expressions import Reference, joins_read, references
 from viewrank.study.representation import quartiles
@@ -27,20 +28,6 @@ _WHY_MISSING = {
     "failed_quality": ("it fails its `where`, or its result is not finite", "Check the condition and the formula"),
     "ambiguous": ("rows at one position disagree", "Keep one row for each position in that catalogue"),
 }
-
-
-class FeatureFormula(Record, frozen=True):
-    name: str
-    value: str
-    transform: str
-    where: str | None
-    inputs: list[str]
-
-
-class Features(Record, frozen=True):
-    format_version: Version
-    features: list[FeatureFormula]
-    units: dict[str, str]
 
 
 def measure(

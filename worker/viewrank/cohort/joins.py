@@ -2,18 +2,18 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from viewrank.arrays import Flags, Floats, Ints, count
+from viewrank.cohort.records import JoinSummary
 from viewrank.cohort.sky import ARCSEC_PER_DEGREE, SkyIndex, at_nearest, distinct_positions, rotate, runs
 from viewrank.errors import InputError
+from viewrank.io.cells import concatenated
 from viewrank.io.reader import Catalogue
 from viewrank.progress import progress
-from viewrank.records import Record, Version
 from viewrank.spec.protocol import Sky
 from viewrank.spec.table_study import Join
 from viewrank.study.splits import Links, on_circle
@@ -24,24 +24,6 @@ _KEYS_AT_ONCE = 2**18
 _FINER_ORDERS, _DEEPEST_ORDER = 3, 29
 _CELL_REACH_DEG = 64  # over 2**order: more than the furthest that a HEALPix cell reaches from its centre
 _PARTITIONS_AT_ONCE = 2048
-
-
-class JoinSummary(Record, frozen=True):
-    name: str
-    by: Literal["position", "key"]
-    for_label: bool
-    rows: int
-    skipped: int
-    pairs: int
-    matched: int
-    with_rivals: int
-    sharing: int
-    median_separation_arcsec: float | None
-
-
-class Joins(Record, frozen=True):
-    format_version: Version
-    joins: list[JoinSummary]
 
 
 @dataclass(frozen=True)
@@ -130,7 +112,7 @@ def match_by_position(name: str, join: Join, catalogue: Catalogue, given: Mappin
     order = np.argsort(table[0], kind="stable")
     (parent, numbered), places = table[:2, order].astype(np.int64), table[2:, order]
     used = at_nearest(parent, on_circle(places[0]), places[1], places[2], sky)
-    return Match(parent, numbered, used, _whole(names).take(order), places, total, skipped)
+    return Match(parent, numbered, used, concatenated(names).take(order), places, total, skipped)
 
 
 def match_by_key(name: str, join: Join, catalogue: Catalogue, keys: pa.Array, key_of: Ints) -> Match:
@@ -185,15 +167,11 @@ def _keys_in_bulk(catalogue: Catalogue, column: str, rows_at_once: int) -> Itera
     for rows in catalogue.stream([column]):
         held.append(rows.keys(column))
         if (size := size + len(rows)) >= rows_at_once:
-            yield _whole(held)
+            yield concatenated(held)
             held, size = [], 0
-    yield _whole(held)
+    yield concatenated(held)
 
 
 def _say_progress(name: str, rows: int) -> None:
     if rows >= _LONG_ROWS:
         progress(f"{name}: {rows:,} rows read")
-
-
-def _whole(pieces: Sequence[pa.Array]) -> pa.Array:
-    return pa.chunked_array(pieces, pa.string()).combine_chunks()

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from viewrank.arrays import Codes, Flags, Floats, count
@@ -13,12 +12,13 @@ from viewrank.cohort.expressions import Lookup, Pick, Words
 from viewrank.cohort.features import Examiner, measure
 from viewrank.cohort.fill_values import both_ways, in_rows, suspect_groups, toml
 from viewrank.cohort.inputs import TABLE, Inputs, layouts_of
-from viewrank.cohort.joins import Joins, Match, near_partitions
+from viewrank.cohort.joins import Match, near_partitions
 from viewrank.cohort.labels import Label
+from viewrank.cohort.records import Joins
 from viewrank.cohort.sky import rotate
 from viewrank.cohort.source import Measurements, identified_rows, order_of_ids, refuse_repeats
 from viewrank.errors import InputError
-from viewrank.io.cells import Rows
+from viewrank.io.cells import Rows, concatenated
 from viewrank.io.reader import Catalogue
 from viewrank.progress import log
 from viewrank.records import FORMAT_VERSION
@@ -153,7 +153,7 @@ def parents_in(batches: Iterable[Rows], table: TableStudy, pick: Pick) -> Parent
         numbers.append(rows.numbered)
         positions.append(np.array(list(position.values())))
         total += len(batch)
-    ids = pa.chunked_array(names, pa.string()).combine_chunks()
+    ids = concatenated(names)
     order = order_of_ids(ids)
     numbered, sky = np.concatenate(numbers)[order], np.concatenate(positions, axis=1).take(order, axis=1)
     lookup = Lookup(len(ids), np.arange(len(ids)), numbered, pick)

@@ -22,7 +22,7 @@ LOST_DIGITS = "is a float that may have lost digits, so it cannot serve as a key
 _NUMBER = rf"^({DECIMAL.pattern}|[+-]?(inf|infinity|nan(\([0-9a-z_]*\))?))$"
 _WHOLE_AS_FLOAT = r"^-?((0|[1-9][0-9]*)\.0*|[1-9](\.[0-9]+[eE]\+?|[eE]\+)[0-9]{1,2})$"
 _EXACT_BITS = {16: 11, 32: 24, 64: 53}  # of a float of each width
-_NULL = pa.scalar(None, pa.string())
+NULL = pa.scalar(None, pa.string())
 
 
 @dataclass(frozen=True)
@@ -185,6 +185,11 @@ def as_text(cells: pa.Array) -> pa.Array:
     return pc.ascii_trim_whitespace(widened.cast(pa.string()))
 
 
+def concatenated(pieces: Sequence[pa.Array]) -> pa.Array:
+    """Text, of which there may be no piece."""
+    return pa.chunked_array(pieces, pa.string()).combine_chunks()
+
+
 def booleans_as_digits(text: pa.Array) -> pa.Array:
     return pc.coalesce(pc.index_in(pc.ascii_lower(text), pa.array(["false", "true"])).cast(pa.string()), text)
 
@@ -223,7 +228,7 @@ def _key_of_float_text(cell: str) -> str | None:
 
 
 def _unless_among(text: pa.Array, tokens: Sequence[str]) -> pa.Array:
-    return pc.if_else(pc.is_in(pc.ascii_lower(text), pa.array(tokens)), _NULL, text)
+    return pc.if_else(pc.is_in(pc.ascii_lower(text), pa.array(tokens)), NULL, text)
 
 
 def _is_text(cells: pa.Array) -> bool:

@@ -11,7 +11,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from viewrank.errors import InputError
-from viewrank.io.cells import LOST_DIGITS, NOT_TEXT, as_text, booleans_as_digits, is_list, is_numeric, keys_of_floats
+from viewrank.io.cells import (
+    LOST_DIGITS,
+    NOT_TEXT,
+    NULL,
+    as_text,
+    booleans_as_digits,
+    is_list,
+    is_numeric,
+    keys_of_floats,
+)
 from viewrank.io.copies import ColumnRead
 from viewrank.io.formats import SeveralTables, format_of
 from viewrank.io.layout import Column, Header, Layout, by_position
@@ -27,7 +36,7 @@ from viewrank.io.notation import (
     unit_to_convert,
 )
 from viewrank.io.parts import parts_of, require_data
-from viewrank.io.raw import NULL, Batch, Choice, RawTable, elements_of, text_array
+from viewrank.io.raw import Batch, Choice, RawTable, elements_of, text_array
 from viewrank.io.readers import libraries, stored, text, votable
 
 PREVIEW_ROWS = 2000

@@ -16,6 +16,7 @@ from pyarrow.parquet import ParquetWriter
 
 from viewrank import __version__
 from viewrank.errors import InputError
+from viewrank.io.cells import concatenated
 from viewrank.io.conversion import Wanted, open_table, plain_batches, plain_fields, wanted_columns
 from viewrank.io.copies import IMPORT_RECORD, IMPORT_VERSION, FileRead, Import, Selection
 from viewrank.io.files import InputFile, files_in, hash_files, require_unchanged, whole_folder, write_json
@@ -23,7 +24,7 @@ from viewrank.io.formats import compression_of
 from viewrank.io.layout import Header, Layout, find_columns
 from viewrank.io.parts import Part, name_within
 from viewrank.io.raw import RawTable, csv_rows
-from viewrank.io.reader import DOUBTS, Catalogue
+from viewrank.io.reader import DOUBTS, Catalogue, MixedUnits
 from viewrank.progress import progress
 
 _MOST_PROBLEMS = 8
@@ -107,10 +108,7 @@ def _require_one_unit(parts: list[Reading]) -> None:
             if column.unit:
                 unit, path = first.setdefault(column.name.lower(), (column.unit, part.table.path))
                 if unit != column.unit and path != part.table.path:
-                    raise InputError(
-                        f"column `{column.name}` is in {unit} in {path}, but in {column.unit} in {part.table.path}. "
-                        "Give every part the same unit."
-                    )
+                    raise MixedUnits(column.name, unit, path, column.unit, part.table.path)
 
 
 def _copy_catalogue(name: str, readings: list[Reading], folder: Path, selection: Selection) -> list[FileRead]:
@@ -192,10 +190,7 @@ class Lookup:
     def __init__(self, reading: Reading, key: str) -> None:
         self.reading, self.key = reading, key
         batches = list(plain_batches(reading.table, reading.wanted, reading.equinox))
-        columns = [
-            pa.chunked_array([batch.columns[at] for batch in batches], pa.string()).combine_chunks()
-            for at in range(len(reading.wanted))
-        ]
+        columns = [concatenated([batch.columns[at] for batch in batches]) for at in range(len(reading.wanted))]
         places = [place for batch in batches for place in batch.places]
         keys = columns.pop(reading.index_of(key))
         self._columns = [*columns, pa.array(places, pa.int64()).cast(pa.string())]

@@ -15,12 +15,10 @@ from numpy.typing import NDArray
 from pyarrow.csv import WriteOptions, write_csv
 
 from viewrank.errors import InputError
-from viewrank.io.cells import is_list
+from viewrank.io.cells import NULL, is_list
 from viewrank.io.formats import Format
 from viewrank.io.layout import Layout
 from viewrank.io.notation import DECIMAL, equinox_of, spellings_of
-
-NULL = pa.scalar(None, pa.string())
 
 
 @dataclass(frozen=True)

@@ -38,6 +38,14 @@ DOUBTS: dict[Axis, tuple[float, float, str, str]] = {
 }
 
 
+class MixedUnits(InputError):
+    def __init__(self, column: str, unit: str, path: Path, other_unit: str, other_path: Path) -> None:
+        super().__init__(
+            f"column `{column}` is in {unit} in {path}, but in {other_unit} in {other_path}. "
+            "Give every part the same unit."
+        )
+
+
 @dataclass(frozen=True)
 class Catalogue:
     """The parts of one table, and the columns that it must have."""
@@ -199,10 +207,7 @@ class Catalogue:
                 continue
             first, path = self._units.setdefault(name, (unit, table.path))
             if first != unit:
-                raise InputError(
-                    f"column `{name}` is in {first} in {path}, but in {unit} in {table.path}. "
-                    "Give every part the same unit."
-                )
+                raise MixedUnits(name, first, path, unit, table.path)
 
     @cached_property
     def _read(self) -> list[str]:

@@ -29,8 +29,9 @@ from pyvo.utils.http import create_session
 
 from viewrank import __version__
 from viewrank.errors import InputError
+from viewrank.io.cells import NULL
 from viewrank.io.formats import CutShort, ServiceError
-from viewrank.io.raw import NULL, with_tabledata
+from viewrank.io.raw import with_tabledata
 from viewrank.io.readers.votable import open_votable
 from viewrank.progress import log
 

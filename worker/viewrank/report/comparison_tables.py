@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec.structs import asdict
 
-from viewrank.cohort.joins import Joins, JoinSummary
+from viewrank.cohort.records import Joins, JoinSummary
 from viewrank.report.evidence import LEDGERS, Formula, formulas
 from viewrank.report.results import Results
 from viewrank.report.table import MEASURED, SIGNED, Row, Table, in_words, show

@@ -6,10 +6,10 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from msgspec import Struct
 from numpy.typing import NDArray
 
 from viewrank.arrays import Flags, Floats
+from viewrank.cohort.records import FeatureFormula, Features
 from viewrank.report.results import Columns, Results
 from viewrank.spec.table_study import Feature
 
@@ -47,23 +47,8 @@ class Formula:
         return self.text if self.misnamed else f"{self.name} [{self.unit}]" if self.unit else self.name
 
 
-class _Entry(Struct):
-    name: str
-    value: str
-    transform: str
-    where: str | None
-    inputs: tuple[str, ...]
-
-
-class FeatureLedger(Struct):
-    """As E6 lays it out. The module that writes it loads SciPy, for which `explain` should not have to wait."""
-
-    features: list[_Entry]
-    units: dict[str, str]
-
-
-def feature_ledger(results: Results) -> FeatureLedger | None:
-    return results.optional(f"{LEDGERS}/features.json", FeatureLedger)
+def feature_ledger(results: Results) -> Features | None:
+    return results.optional(f"{LEDGERS}/features.json", Features)
 
 
 def formulas(results: Results) -> dict[str, Formula]:
@@ -76,11 +61,11 @@ def formulas(results: Results) -> dict[str, Formula]:
     return {own.name: _by_rule(own, views[own.name], units) for own in results.protocol.features}
 
 
-def _written(entry: _Entry, view: str, units: Mapping[str, str]) -> Formula:
+def _written(entry: FeatureFormula, view: str, units: Mapping[str, str]) -> Formula:
     text, unit = _transformed(entry.value, entry.transform, units.get(entry.value, ""))
     columns = {spelling.replace("`", "").lower() for spelling in entry.inputs}
     misnamed = entry.name.lower() in columns and text.replace("`", "").lower() != entry.name.lower()
-    return Formula(entry.name, view, text, unit, entry.where, entry.inputs, misnamed)
+    return Formula(entry.name, view, text, unit, entry.where, tuple(entry.inputs), misnamed)
 
 
 def _by_rule(feature: Feature, view: str, units: Mapping[str, str]) -> Formula:

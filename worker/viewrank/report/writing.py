@@ -12,7 +12,7 @@ from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
 from viewrank.custody.stored import budgets_in_force
 from viewrank.errors import BudgetError, InputError
-from viewrank.io.files import files_in, json_bytes, sha256_of, write_bytes
+from viewrank.io.files import files_in, json_bytes, sha256_of, whole_file, write_bytes
 from viewrank.progress import log
 from viewrank.report.cards import MAX_CARDS
 from viewrank.report.outcome import verdict_text
@@ -138,15 +138,10 @@ def require_bundle_allowed(path: Path, standing: Standing) -> None:
 
 def write_bundle(path: Path, contents: Contents) -> None:
     """Laid out as an output folder, so that the checker runs where it is unpacked."""
-    standing, unfinished = contents.standing, path.with_name(f".{path.name}.part")
-    require_bundle_allowed(path, standing)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    try:
+    require_bundle_allowed(path, contents.standing)
+    with whole_file(path) as unfinished:
         _zip(unfinished, _bundled(contents))
-        _require_within_budget(unfinished.stat().st_size, standing)
-        unfinished.rename(path)
-    finally:
-        unfinished.unlink(missing_ok=True)
+        _require_within_budget(unfinished.stat().st_size, contents.standing)
 
 
 def _bundled(contents: Contents) -> dict[str, bytes | Path]:

@@ -8,7 +8,7 @@ import pyarrow as pa
 from viewrank.arrays import Flags, Floats, Ints, count
 from viewrank.cohort.source import identified_rows, order_of_ids, refuse_repeats
 from viewrank.errors import InputError
-from viewrank.io.cells import Gathered
+from viewrank.io.cells import Gathered, concatenated
 from viewrank.io.reader import Catalogue
 from viewrank.spec.protocol import ParentRule
 from viewrank.surveys.records import HigalScreen
@@ -40,7 +40,7 @@ def read_clumps(higal: Catalogue, rule: ParentRule, max_median_kpc: float) -> Cl
         numbers.append((rows.numbered.astype(float), position["glon"], position["glat"], stage, distance))
         parent_batches.append(rows.take(np.flatnonzero(_is_parent(stage, distance, rule))))
     numbered, glon, glat, stage, distance = map(np.concatenate, zip(*numbers, strict=True))
-    designations = pa.chunked_array(names, pa.string()).combine_chunks()
+    designations = concatenated(names)
 
     is_parent, at_stage = _is_parent(stage, distance, rule), stage == rule.evol_flag
     screen = HigalScreen(
