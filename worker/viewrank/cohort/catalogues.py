@@ -9,9 +9,10 @@ import pyarrow.compute as pc
 from msgspec import structs
 
 from viewrank.arrays import Floats, Ints
-from viewrank.cohort.expressions import Cells, Lookup, Numbers, Words
+from viewrank.cohort.expressions import Cells
 from viewrank.cohort.inputs import TABLE, Inputs, layouts_of
 from viewrank.cohort.joins import Match, match_by_key, match_by_position
+from viewrank.cohort.lookup import Lookup, Numbers, Words
 from viewrank.errors import InputError, suggestion
 from viewrank.io.layout import Header
 from viewrank.io.parts import Part

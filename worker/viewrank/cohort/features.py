@@ -10,9 +10,10 @@ import pyarrow as pa
 
 from viewrank.arrays import Codes, Flags, Floats
 from viewrank.cohort.catalogues import Catalogues, Parents
-from viewrank.cohort.expressions import Cells, Numbers
+from viewrank.cohort.expressions import Cells
 from viewrank.cohort.fill_values import both_ways, in_rows, suspect_numbers, toml
 from viewrank.cohort.joins import Match
+from viewrank.cohort.lookup import Numbers
 from viewrank.cohort.records import FeatureFormula, Features
 from viewrank.cohort.source import Measured, Measurements
 from viewrank.errors import InputError

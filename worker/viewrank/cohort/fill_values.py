@@ -8,7 +8,7 @@ from decimal import Decimal
 import numpy as np
 
 from viewrank.arrays import Flags, Floats, Ints
-from viewrank.cohort.expressions import Words
+from viewrank.cohort.lookup import Words
 from viewrank.spec.table_study import Form, Value, plain_form
 
 _SIZES = [10.0**a - 10.0**-b for a in range(1, 8) for b in range(8 - a)]

@@ -6,10 +6,11 @@ import numpy as np
 
 from viewrank.arrays import Codes, Flags, count
 from viewrank.cohort.catalogues import Catalogues, Parents
-from viewrank.cohort.expressions import Cells, Words
+from viewrank.cohort.expressions import Cells
 from viewrank.cohort.features import filled_columns
 from viewrank.cohort.fill_values import both_ways, in_rows, suspect_labels, toml
 from viewrank.cohort.joins import Match
+from viewrank.cohort.lookup import Words
 from viewrank.errors import InputError
 from viewrank.progress import log
 from viewrank.spec.expressions import Operation, Reference, nodes, references

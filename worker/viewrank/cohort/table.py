@@ -8,12 +8,12 @@ import pyarrow.compute as pc
 
 from viewrank.arrays import Codes, Flags, Floats, count
 from viewrank.cohort.catalogues import Catalogues, Parents
-from viewrank.cohort.expressions import Lookup, Pick, Words
 from viewrank.cohort.features import Examiner, measure
 from viewrank.cohort.fill_values import both_ways, in_rows, suspect_groups, toml
 from viewrank.cohort.inputs import TABLE, Inputs, layouts_of
 from viewrank.cohort.joins import Match, near_partitions
 from viewrank.cohort.labels import Label
+from viewrank.cohort.lookup import Lookup, Pick, Words
 from viewrank.cohort.records import Joins
 from viewrank.cohort.sky import rotate
 from viewrank.cohort.source import Measurements, identified_rows, order_of_ids, refuse_repeats
