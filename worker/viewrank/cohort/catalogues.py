@@ -127,7 +127,7 @@ class Catalogues:
         )
 
     def _features(self, formula: Formula, plan: Plan, naming: set[tuple[str | None, str]]) -> Iterator[Formula]:
-        """K7."""
+        """An entry's features: one for each column that a pattern finds, and for each element of a vector (K7)."""
         formula = replace(formula, where=formula.where and with_references(formula.where, self._single))
         written = formula.value
         if not (formula.entry.column and isinstance(written, Reference)) or plan.is_scores(formula):

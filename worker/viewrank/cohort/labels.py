@@ -23,12 +23,8 @@ _MOST_SHOWN = 8
 class Label:
     def __init__(self, catalogues: Catalogues, parents: Parents, found: Mapping[str, Match]) -> None:
         table = catalogues.plan.own.table
-        self._catalogues, self._parents, self._rule, self._trees = (
-            catalogues,
-            parents,
-            table.label,
-            catalogues.plan.label,
-        )
+        self._catalogues, self._parents = catalogues, parents
+        self._rule, self._trees = table.label, catalogues.plan.label
         self._missing = table.missing_values if table.label.missing_values is None else table.label.missing_values
         self._real = table.real_values if table.label.real_values is None else table.label.real_values
         self._cells: Cells = catalogues.cells(parents, found, self._trees).under(self._missing)

@@ -94,7 +94,7 @@ class OwnTable:
         )
 
     def _group_links(self) -> Iterator[Links]:
-        """L6."""
+        """Rows with one value in a column of `table.groups` stay together (L6)."""
         columns = [column for column, _ in self._plan.groups]
         cells = self._catalogues.cells(self._parents, self._found, columns, as_keys=True)
         for column, group in self._plan.groups:
@@ -112,7 +112,7 @@ class OwnTable:
             yield np.flatnonzero(grouped), number[names.which[grouped]]
 
     def _join_links(self) -> Iterator[Links]:
-        """J5."""
+        """Rows that share a counterpart or a key stay together (J5)."""
         for join, rule in self._plan.own.join.items():
             links = self._found[join].links if join in self._found else None
             if rule.key and self._plan.roles[join, "on"] != self._plan.roles[None, "id"]:
@@ -133,7 +133,7 @@ class OwnTable:
 
 
 def all_parents(file: Catalogue, table: TableStudy) -> Parents:
-    """L1."""
+    """Every row that is not blank. There must be one, and no ID may repeat (L1)."""
     parents = parents_in(file.stream([table.id, *table.coordinates.values()]), table, file.pick)
     if not len(parents):
         raise InputError(f"{file}: has no rows, so there is nothing to rank.")
@@ -181,7 +181,7 @@ def without_far_partitions(inputs: Inputs, spec: Spec) -> Inputs:
 
 
 def with_galactic(given: dict[str, Floats], sky: Sky) -> dict[str, Floats]:
-    """T2."""
+    """These coordinates, with Galactic ones made from RA and Dec if the table gives none (T2)."""
     if "glon" not in given:
         glon, glat = rotate(given["ra"], given["dec"], np.array(sky.icrs_to_galactic))
         given = given | {"glon": glon.round(sky.converted_decimals), "glat": glat.round(sky.converted_decimals)}

@@ -1,4 +1,7 @@
-"""Opens a table of any format, and gives its wanted columns as plain text or vectors, in degrees and ICRS."""
+"""Opens a table of any format, and gives its wanted columns as plain text or vectors, in degrees and ICRS.
+
+The importer takes every row this way, and `init` a preview of the first.
+"""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress

@@ -27,7 +27,7 @@ PLAIN_ENDINGS: dict[Format, tuple[str, ...]] = {
 LONGEST_LINE = 2**23
 MOST_IDLE = 2**26  # characters in succession that hold no data, with each line counted as at least:
 IDLE_LINE = 60  # which allows for all the 2**20 rows of a spreadsheet
-BLANK = ' \t\r\n,;|"'
+NO_DATA = ' \t\r\n,;|"'  # the characters of a row whose cells are all empty
 
 _HEAD_BYTES = 2**16
 _COMPRESSIONS = {"gzip": rb"\x1f\x8b", "bz2": rb"BZh\d(1AY|\x17rE)", "lzma": rb"\xfd7zXZ"}
@@ -131,7 +131,7 @@ def text_lines(path: Path) -> Iterator[str]:
         for line, same in groupby(iter(partial(file.readline, LONGEST_LINE), "")):
             if len(line) == LONGEST_LINE:
                 raise Endless(path, "a line of over 8 MiB")
-            if line[0] not in "#\\" and line.strip(BLANK):
+            if line[0] not in "#\\" and line.strip(NO_DATA):
                 idle = 0
                 yield from same
                 continue

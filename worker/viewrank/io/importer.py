@@ -39,7 +39,7 @@ class Reading:
     wanted: list[Wanted]
     found: dict[str, list[int]]  # by the layout's names
     equinox: str | None
-    lookup: "Lookup | None"
+    held: "HeldSupplement | None"
 
     def index_of(self, name: str) -> int:
         return [own.position for own in self.wanted].index(self.found[name][0])
@@ -85,8 +85,8 @@ def _plan(path: Path, name: str, selection: Selection) -> Reading:
     if (supplement := selection.supplements.get(name)) and (lacking := set(Header(table.names).lacks(layout))):
         second = open_table(supplement.path, layout, no_values)
         if moved := lacking.difference(Header(second[0].names).lacks(layout)):
-            lookup = Lookup(_reading(*second, _only(layout, moved | {supplement.key})), supplement.key)
-            return _reading(table, number, _only(layout, layout.columns.keys() - moved), lookup)
+            held = HeldSupplement(_reading(*second, _only(layout, moved | {supplement.key})), supplement.key)
+            return _reading(table, number, _only(layout, layout.columns.keys() - moved), held)
     return _reading(table, number, layout)
 
 
@@ -94,10 +94,10 @@ def _only(layout: Layout, names: set[str]) -> Layout:
     return replace(layout, columns={name: column for name, column in layout.columns.items() if name in names})
 
 
-def _reading(table: RawTable, number: int | None, layout: Layout, lookup: "Lookup | None" = None) -> Reading:
+def _reading(table: RawTable, number: int | None, layout: Layout, held: "HeldSupplement | None" = None) -> Reading:
     found, ra = find_columns(table.names, layout, table.path), layout.name_of("ra")
     equinox = table.equinox(found[ra][0], layout) if ra and layout.name_of("dec") else None
-    return Reading(table, number, wanted_columns(table, layout, found), found, equinox, lookup)
+    return Reading(table, number, wanted_columns(table, layout, found), found, equinox, held)
 
 
 def _require_one_unit(parts: list[Reading]) -> None:
@@ -131,18 +131,18 @@ def _copy_catalogue(name: str, readings: list[Reading], folder: Path, selection:
 def _copy_part(reading: Reading, folder: Path, copy: str, catalogue: str, root: Path) -> list[FileRead]:
     main = _description(reading, copy, catalogue, root)
     fields = [*plain_fields(reading.table, reading.wanted), pa.field(main.place_column, pa.int64())]
-    if lookup := reading.lookup:
-        second = replace(_description(lookup.reading, copy, catalogue, root), joined_on=lookup.key)
-        fields += [pa.field(title, pa.string()) for title in (*lookup.titles, second.place_column)]
+    if held := reading.held:
+        second = replace(_description(held.reading, copy, catalogue, root), joined_on=held.key)
+        fields += [pa.field(title, pa.string()) for title in (*held.titles, second.place_column)]
     rows = 0
     with _writer(folder / copy, pa.schema(fields)) as write:
         for batch in plain_batches(reading.table, reading.wanted, reading.equinox):
-            joined = lookup.cells_for(batch.columns[reading.index_of(lookup.key)]) if lookup else []
+            joined = held.cells_for(batch.columns[reading.index_of(held.key)]) if held else []
             write([*batch.columns, pa.array(batch.places, pa.int64()), *joined])
             rows += len(batch.places)
             progress(f"importing {main.path}: {rows:,} rows")
     files = [_counted(main, rows, reading.table.set_aside)]
-    return [*files, _counted(second, *lookup.counts())] if lookup else files
+    return [*files, _counted(second, *held.counts())] if held else files
 
 
 @contextmanager
@@ -184,7 +184,7 @@ def _counted(file: FileRead, rows: int, set_aside: Counter[str]) -> FileRead:
     return replace(file, rows=rows, set_aside=dict(sorted(set_aside.items())))
 
 
-class Lookup:
+class HeldSupplement:
     """A supplement, held in memory. A row that it lacks gets empty cells."""
 
     def __init__(self, reading: Reading, key: str) -> None:

@@ -8,8 +8,18 @@ from itertools import islice
 from pathlib import Path
 
 from viewrank.errors import InputError
-from viewrank.io import dialect as text
 from viewrank.io.copies import Selection
+from viewrank.io.dialect import (
+    BLANK,
+    HEAD_LINES,
+    Dialect,
+    data_rows,
+    find_dialect,
+    is_totals,
+    other_than_data,
+    read_head,
+    rows_of,
+)
 from viewrank.io.formats import Endless, compression_of, explained, format_of, open_bytes, plain_format, text_lines
 from viewrank.io.layout import Column, Layout, by_position, find_columns
 from viewrank.io.notation import DECIMAL, Notation, Unreadable, equinox_of, unit_to_convert
@@ -60,14 +70,14 @@ def _is_plain_stored(path: Path, layout: Layout) -> bool:
 
 
 def _is_plain_csv(path: Path, layout: Layout, no_values: Collection[str]) -> bool:
-    head, set_aside = text.read_head(text_lines(path)), Counter[str]()
-    dialect = text.find_dialect(path, head, layout, no_values)
+    head, set_aside = read_head(text_lines(path)), Counter[str]()
+    dialect = find_dialect(path, head, layout, no_values)
     if not _starts_as_plain_csv(path, head, dialect, layout):
         return False
     wanted = by_position(find_columns(dialect.names, layout, path), layout)
-    rows = list(islice(text.data_rows(path, text_lines(path), dialect, set_aside), text.HEAD_LINES))
+    rows = list(islice(data_rows(path, text_lines(path), dialect, set_aside), HEAD_LINES))
     return (
-        set_aside.keys() <= {text.BLANK}
+        set_aside.keys() <= {BLANK}
         and all(_numbers_are_plain([row.cells[at] for row in rows], column) for at, column in wanted.items())
         and not any(unit_to_convert(column, layout, "") for column in wanted.values())
         and not any(equinox_of(path, layout, dialect.names[at]) for at in wanted if wanted[at].axis == "ra")
@@ -76,7 +86,7 @@ def _is_plain_csv(path: Path, layout: Layout, no_values: Collection[str]) -> boo
     )
 
 
-def _starts_as_plain_csv(path: Path, head: list[str], dialect: text.Dialect, layout: Layout) -> bool:
+def _starts_as_plain_csv(path: Path, head: list[str], dialect: Dialect, layout: Layout) -> bool:
     if dialect.separator != "," or dialect.width != len(dialect.names) or head[0].endswith("\r"):
         return False
     reader = csv.reader(head)
@@ -106,13 +116,13 @@ def _has_stray_lines(path: Path, header: str) -> bool:
     return False
 
 
-def _ends_with_data(path: Path, dialect: text.Dialect) -> bool:
+def _ends_with_data(path: Path, dialect: Dialect) -> bool:
     start = path.stat().st_size - _TAIL_BYTES
     with path.open("rb") as file:
         file.seek(max(0, start))
         lines = [line.decode(errors="replace") for line in file.read().splitlines(keepends=True)[1:]]
     if any(line.count('"') % 2 for line in lines):  # a cell spans lines, so rows cannot be told from the end
         return True
-    kinds = [(row, text.other_than_data(path, row, dialect)) for row in text.rows_of(path, lines, ",")]
-    has_totals = [text.is_totals(row) for row, kind in kinds if kind is None]
-    return all(kind in (None, text.BLANK) for _, kind in kinds) and not (sum(has_totals) == 1 and has_totals[-1])
+    kinds = [(row, other_than_data(path, row, dialect)) for row in rows_of(path, lines, ",")]
+    has_totals = [is_totals(row) for row, kind in kinds if kind is None]
+    return all(kind in (None, BLANK) for _, kind in kinds) and not (sum(has_totals) == 1 and has_totals[-1])

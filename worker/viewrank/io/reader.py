@@ -297,7 +297,7 @@ def _whole_rows(path: Path, width: int) -> Iterator[memoryview]:
 
 
 def _is_blank(block: bytes) -> bool:
-    return not block[:4096].strip(formats.BLANK.encode()) and not block.strip(formats.BLANK.encode())
+    return not block[:4096].strip(formats.NO_DATA.encode()) and not block.strip(formats.NO_DATA.encode())
 
 
 def _end_of_last_row(block: bytes) -> int:

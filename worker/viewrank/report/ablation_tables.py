@@ -26,13 +26,8 @@ def ablation_tables(summary: AblationSummary, rule: DiagnosisRule) -> list[Table
 def _contrasts(summary: AblationSummary) -> Table:
     note = "Difference is a method's share of the positives less the embedding's. All use the same resamplings."
     formats = dict.fromkeys(("Difference", "Interval from", "Interval to"), SIGNED)
-    return Table(
-        "contrasts",
-        "Each method against the embedding, in numbers",
-        list(map(_contrast, summary.methods)),
-        note,
-        formats,
-    )
+    rows = list(map(_contrast, summary.methods))
+    return Table("contrasts", "Each method against the embedding, in numbers", rows, note, formats)
 
 
 def _contrast(contrast: Contrast) -> Row:

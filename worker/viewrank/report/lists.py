@@ -64,9 +64,7 @@ FIELDS = {
 class FollowUp:
     method: str
     columns: Listing
-    lacking: dict[
-        str, tuple[int, float]
-    ]  # views that most of the list lacks: how many, and the share of all unlabelled
+    lacking: dict[str, tuple[int, float]]  # by view: the rows without it, and the share of all unlabelled
 
     def __len__(self) -> int:
         return len(self.columns["designation"])

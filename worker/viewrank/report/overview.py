@@ -15,20 +15,8 @@ from viewrank.report.table import Table, in_words, show
 from viewrank.report.words import VERDICTS
 from viewrank.study.summaries import ComparisonSummary
 
-_SETTINGS = [
-    "format",
-    "name",
-    "table",
-    "join",
-    "candidate",
-    "baselines",
-    "splits",
-    "embedding",
-    "review",
-    "gates",
-    "bootstrap",
-    "seeds",
-]
+_OF_DATA = ("format", "name", "table", "join", "candidate", "baselines")
+_SETTINGS = (*_OF_DATA, "splits", "embedding", "review", "gates", "bootstrap", "seeds")
 _WIDEST_CELL = 48
 
 

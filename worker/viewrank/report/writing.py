@@ -73,9 +73,8 @@ def write_report(folder: Path, files: Files) -> dict[str, str | None]:
         places = {name: _free_name(folder, name, content) for name, content in files.items()}
         moved = {name: place for name, place in places.items() if place != name}
         placed = {places[name]: _relinked(own, moved) if name == PAGE else own for name, own in files.items()}
-        for name, content in (
-            {CHECKSUMS: checksums(placed)} | placed
-        ).items():  # the list first, in case we are stopped
+        write_bytes(folder / CHECKSUMS, checksums(placed))  # first, in case we are stopped
+        for name, content in placed.items():
             write_bytes(folder / name, content)
     except OSError as error:
         raise InputError(f"{folder}: cannot write the report here ({error.strerror}). Make it writable.") from None

@@ -17,7 +17,7 @@ from viewrank.spec.protocol import Protocol
 from viewrank.surveys.records import AllwiseScreen
 
 _POSITION = ("source_ra", "source_dec")
-COLUMN = "cc_flags"
+_FLAGS = "cc_flags"
 _ZERO = re.compile(r"0+(\.0*)?")
 
 
@@ -32,7 +32,7 @@ class WiseFlags:
         return self._clean if flags and _ZERO.fullmatch(flags) else flags
 
     def clean(self, rows: Rows, band: int) -> Flags:
-        distinct, which = rows.categories(COLUMN)
+        distinct, which = rows.categories(_FLAGS)
         self._seen.update(distinct)
         restored = [self.restored(flags) or "" for flags in distinct]
         return np.array([len(flags) == len(self._clean) and flags[band] == "0" for flags in restored], bool)[which]
@@ -40,12 +40,12 @@ class WiseFlags:
     def finish(self) -> None:
         if self._seen == {None}:
             raise InputError(
-                f"{self._catalogue}, column `{COLUMN}`: empty in every matched row, so no band could pass. "
+                f"{self._catalogue}, column `{_FLAGS}`: empty in every matched row, so no band could pass. "
                 "Export the table again, keeping that column as text."
             )
         if any(self.restored(flags) != flags for flags in self._seen):
             log.warning(
-                f"{self._catalogue}: `{COLUMN}` has a plain 0, as spreadsheets write it; read as {self._clean} (clean)."
+                f"{self._catalogue}: `{_FLAGS}` has a plain 0, as spreadsheets write it; read as {self._clean} (clean)."
             )
 
 

@@ -144,9 +144,8 @@ def scatter_clumps(random: np.random.Generator, size: int, piece: int, pieces: i
 def nearby(random: np.random.Generator, longitude: Floats, latitude: Floats, arcsec: Floats) -> tuple[Floats, Floats]:
     """Positions that far away, in a random direction."""
     angle, degrees = random.uniform(0, 2 * np.pi, len(longitude)), arcsec / ARCSEC_PER_DEGREE
-    return (longitude + degrees * np.cos(angle) / np.cos(np.radians(latitude))) % 360, latitude + degrees * np.sin(
-        angle
-    )
+    east, north = degrees * np.cos(angle) / np.cos(np.radians(latitude)), degrees * np.sin(angle)
+    return (longitude + east) % 360, latitude + north
 
 
 def higal_rows(random: np.random.Generator, sky: Sky, counts: Counts, protocol: Protocol) -> Columns:

@@ -28,6 +28,11 @@ _TABLE_TAG = re.compile(rb"TABLE(?<=[<:]TABLE)[\s>]")
 _FLAGS = ("boolean", "bit")
 _BOOLEANS = {"t": "true", "1": "true", "true": "true", "f": "false", "0": "false", "false": "false"}
 _HEXADECIMAL = r"0[xX][0-9a-fA-F]+"
+_NUMBERS = {"unsignedByte": "B", "short": "h", "int": "i", "long": "q", "float": "f", "double": "d"}
+_BITS = {"bit": 1, "boolean": 8, "char": 8, "unicodeChar": 16, "floatComplex": 64, "doubleComplex": 128} | {
+    name: 8 * struct.calcsize(f">{code}") for name, code in _NUMBERS.items()
+}
+_ENCODINGS = {"char": "utf-8", "unicodeChar": "utf-16-be", "boolean": "ascii"}
 
 
 def open_votable(path: Path) -> RawTable:
@@ -229,7 +234,7 @@ def _binary_blocks(
 ) -> Iterator[_Block]:
     builder, done = _StreamDiverter(index), 0
     with explained(path, ValueError, struct.error, OverflowError):
-        decoder = RowDecoder(fields, positions, has_null_flags=has_null_flags)
+        decoder = _RowDecoder(fields, positions, has_null_flags=has_null_flags)
         for document, _, _ in _growing(path, builder):
             rows, columns = decoder.decode(builder.take_bytes())
             done += rows
@@ -288,13 +293,6 @@ def _scalars(text: pa.Array, field: Element, null: str | None) -> pa.Array:
     return without(text, null, numeric=field.get("datatype") in _NUMBERS)
 
 
-_NUMBERS = {"unsignedByte": "B", "short": "h", "int": "i", "long": "q", "float": "f", "double": "d"}
-_BITS = {"bit": 1, "boolean": 8, "char": 8, "unicodeChar": 16, "floatComplex": 64, "doubleComplex": 128} | {
-    name: 8 * struct.calcsize(f">{code}") for name, code in _NUMBERS.items()
-}
-_ENCODINGS = {"char": "utf-8", "unicodeChar": "utf-16-be", "boolean": "ascii"}
-
-
 @dataclass(frozen=True)
 class _Run:
     """Fields of fixed size and then, unless `item_bits` is 0, one whose length comes before it."""
@@ -304,7 +302,7 @@ class _Run:
     is_wanted: bool = False
 
 
-class RowDecoder:
+class _RowDecoder:
     """Raises ValueError for what the standard does not allow."""
 
     def __init__(self, fields: Sequence[Element], positions: Sequence[int], *, has_null_flags: bool) -> None:
