@@ -144,12 +144,16 @@ def stored(tmp_path):
     return next((shutil.copytree(ROOT / "tests/system/stored/v1", tmp_path / "stored") / "runs").iterdir())
 
 
-def write_catalogues(data, delimiter, separation):
+def write_catalogues(data, delimiter, separation, unknown):
     """`z` tells the class, with many ties; `mass` and the colour are noise. Two in three have no counterpart."""
     random, ids = np.random.default_rng(1), AWKWARD_IDS + [f"row{number}" for number in range(395)]
     table, other = [["name", "ra", "dec", "kind", "mass", "<u>a", "z"]], [["source", "ra", "dec", "g", "r"]]
     for row, name in enumerate(ids):
-        kind, ra, dec = ("yes", "no", "no", "no", "")[row % 5], random.uniform(-30, 30) % 360, random.uniform(-20, 20)
+        kind, ra, dec = (
+            ("yes", "no", "no", "no", unknown)[row % 5],
+            random.uniform(-30, 30) % 360,
+            random.uniform(-20, 20),
+        )
         mass, z = random.uniform(100, 300) if row else 179.1, round(random.normal(separation * (kind == "yes")))
         table.append([name, ra, dec, kind, mass, random.normal(), z + 10])
         if row % 3 == 0:
@@ -165,8 +169,8 @@ def write_catalogues(data, delimiter, separation):
 def run_table():
     """Runs a user's study with a join, and with text that would be code if it were not escaped."""
 
-    def make(out, *words, settings="", candidate=EMBEDDING, delimiter=",", separation=2.5):
-        write_catalogues(out / "data", delimiter, separation)
+    def make(out, *words, settings="", candidate=EMBEDDING, delimiter=",", separation=2.5, unknown=""):
+        write_catalogues(out / "data", delimiter, separation, unknown)
         return run(out / "data", out, *words, spec=settings + TABLE_SPEC + candidate)
 
     return make

@@ -95,3 +95,11 @@ def test_awkward_designations_stay_text(own_report, awkward_ids):
     table = read_votable(own_report.folder / "follow_up/linear.vot")
     assert r"SIM-0000é\x07" in set(table["designation"])
     assert all(standing.startswith("SIMULATED") for standing in table["standing"])
+
+
+def test_a_fully_labelled_table_is_told_how_to_rank_other_objects(tmp_path, run_table, report, own_report):
+    made = report(run_table(tmp_path, "--only", "comparison", unknown="no"))
+    assert made.csv("follow_up/embedding.csv") == []
+    for text in (made.page.text, " ".join(made.printed.replace("`", "").split())):
+        assert "every object already has a label. To rank other objects, use viewrank score RUN DATA" in text
+    assert "follow-up lists are empty" not in own_report.printed

@@ -162,7 +162,9 @@ def test_only_a_registration_made_before_any_verdict_is_called_prior(tmp_path, r
     check(attempt)
     assert "prior registration" not in report(attempt).first_screen
     check(attempt, "--expect-registration", registration["sha256"])
-    assert "matches a prior registration" in report(attempt).first_screen
+    shown = report(attempt).first_screen
+    assert "matches a prior registration" in shown
+    assert "Unless that hash was published beforehand" in shown
 
     second, late = registered_run("review.fraction = 0.2")
     assert (registration["labels_used_before"], late["labels_used_before"]) == (False, True)

@@ -88,7 +88,10 @@ class Standing:
     def timing(self) -> str:
         """Only the checker may call a registration prior (V11)."""
         if self.passed and self.passed.registration.prior:
-            return "The study matches a prior registration, whose hash was given to the checker."
+            return (
+                "The study matches a prior registration, whose hash was given to the checker. Unless that hash was "
+                "published beforehand, this shows only that the file came before the run here."
+            )
         return "Nothing here shows that the study was fixed before its labels were seen."
 
     @property

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from viewrank.report.results import Results
 from viewrank.report.table import counted, listed
 from viewrank.spec.table_study import TableLabel
+from viewrank.study.cohort import UNKNOWN
 from viewrank.study.summaries import AdequacyCheck, Verdict
 
 VERDICTS: dict[Verdict, str] = {
@@ -141,6 +142,17 @@ def review_rule(results: Results) -> str:
         f"A review is one look at an object. In each {results.pool_name}, every method picks for review the {share} "
         "of the labelled objects that it scores highest, rounded up."
     )
+
+
+def why_no_follow_up(results: Results) -> str:
+    """Empty if there are objects to follow up."""
+    counts, unlabelled = results.comparison.counts, results.sources["label"] == UNKNOWN
+    if results.scored[unlabelled].any():
+        return ""
+    if counts.unknown:
+        return "no object without a label has a score."
+    advice = " To rank other objects, use `viewrank score RUN DATA` on the verified attempt." * bool(results.own)
+    return f"every object already has a label.{advice}"
 
 
 def cautions(results: Results) -> Iterator[str]:

@@ -18,7 +18,8 @@ from viewrank.report.cards import MAX_CARDS
 from viewrank.report.outcome import verdict_text
 from viewrank.report.page import PAGE, Contents, Files, build_report, render
 from viewrank.report.standing import Standing, standing_of
-from viewrank.report.table import listed
+from viewrank.report.table import listed, paragraph
+from viewrank.report.words import why_no_follow_up
 from viewrank.spec.settings import MIB
 
 CHECKSUMS = "SHA256SUMS"
@@ -44,6 +45,8 @@ class Report:
         """The page's path comes last, for scripts."""
         results, bundled = self.contents.results, [f"Bundle: {self.bundle}"] if self.bundle else []
         verdict = ["", verdict_text(results, self.contents.cautions), ""] if results else []
+        if results and (reason := why_no_follow_up(results)):
+            verdict += [paragraph("The follow-up lists are empty:", reason), ""]
         return "\n".join([self.standing.in_sentences(), *verdict, *bundled, str(self.page)])
 
 
