@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
-from textwrap import fill
 
 import numpy as np
 from msgspec import Struct, structs
@@ -17,7 +16,7 @@ from viewrank.errors import InputError
 from viewrank.opening import narrow, open_source
 from viewrank.progress import progress
 from viewrank.report.standing import standing_of
-from viewrank.report.table import WIDTH, Table
+from viewrank.report.table import Table, paragraph
 from viewrank.spec import Spec, load_spec
 from viewrank.spec.protocol import Protocol, exact
 from viewrank.study.cautions import held_out_auc
@@ -186,7 +185,7 @@ def power_text(power: Power) -> str:
         "false support",
     ]
     table = Table.of(headings, map(_cells, power.scenarios)).text()
-    return "\n\n".join([fill(heading, WIDTH), table, *(fill(remark, WIDTH) for remark in _remarks(power))])
+    return "\n\n".join([paragraph(heading), table, *map(paragraph, _remarks(power))])
 
 
 def _cells(row: Scenario) -> list[str]:

@@ -33,7 +33,7 @@ from viewrank.spec.table_study import TableLabel
 from viewrank.study.folds import Fold, Model
 from viewrank.study.metrics import percentile_among
 from viewrank.study.sphere import unit_vectors
-from viewrank.study.splits import cells_like
+from viewrank.study.splits import cells_like, galactic_position
 from viewrank.study.strata import view_coverage
 from viewrank.study.summaries import OwnComparisonSummary
 
@@ -68,7 +68,7 @@ class Scorer:
         self._blocks, population = summary.blocks, saved.cohort.population
         self._scores = saved.scores[[method in fitted for method in protocol.comparison.methods]]
         self._ids, self._fold = pa.array(population.ids), population.splits.fold
-        self._vectors = _galactic_vectors(population.coordinates)
+        self._vectors = unit_vectors(*galactic_position(population.coordinates))
         self._tiles, first = np.unique(population.splits.tile, return_index=True)
         self._fold_of_tile, self._folds = self._fold[first], {}
         for index, arrays in saved.models.items():
@@ -138,9 +138,8 @@ class Scorer:
     def _in_study(self, ids: pa.Array, sky: dict[str, Floats]) -> tuple[Flags, Ints]:
         """Its name and its place must both agree, since two catalogues may each number their rows from 1."""
         row = pc.index_in(ids, self._ids).fill_null(-1).to_numpy()
-        return (row >= 0) & (
-            np.linalg.norm(_galactic_vectors(sky) - self._vectors[row], axis=1) <= _SAME_PLACE_RAD
-        ), row
+        apart = np.linalg.norm(unit_vectors(*galactic_position(sky)) - self._vectors[row], axis=1)
+        return (row >= 0) & (apart <= _SAME_PLACE_RAD), row
 
     def _folds_for(self, sky: dict[str, Floats]) -> Ints:
         """Blocks that the study did not reach, or whose fold has no model, are dealt in turn."""
@@ -212,7 +211,3 @@ def _chunks(batches: Iterator[Rows], rows: int) -> Iterator[list[Rows]]:
 
 def _pick(batches: Sequence[Rows], wanted: Ints, _names: Sequence[str]) -> Iterator[Rows]:
     return picked(batches, wanted)
-
-
-def _galactic_vectors(sky: dict[str, Floats]) -> Floats:
-    return unit_vectors(sky["glon"], np.nan_to_num(sky.get("glat", np.zeros(len(sky["glon"])))))

@@ -34,7 +34,7 @@ class Staged:
 
     def document(self) -> Document:
         assert self.spec
-        return tomllib.loads(self.spec.read_text("utf-8-sig"))
+        return read_spec(self.spec)
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from viewrank.custody.receipts import EARLIER_ATTEMPTS, RelatedAttempt, read_if_
 from viewrank.io.files import json_bytes
 from viewrank.spec.protocol import Sky
 from viewrank.study.cohort import UNKNOWN, Population
+from viewrank.study.splits import galactic_position
 
 _NEAR_ARCSEC, _NAMESAKE_ARCSEC = 1.0, ARCSEC_PER_DEGREE
 
@@ -91,8 +92,7 @@ def related_attempts(attempt: Path, sky: Sky) -> list[RelatedAttempt]:
 
 def disclosure(out: Path, population: Population, sky: Sky) -> dict[str, bytes]:
     """What a registration must attach if an attempt has already reached a verdict on any of its objects."""
-    glon, glat = (population.coordinates.get(axis, np.zeros(len(population))) for axis in ("glon", "glat"))
-    objects = Objects(population.ids, glon, np.nan_to_num(glat))
+    objects = Objects(population.ids, *galactic_position(population.coordinates))
     earlier = [
         other.name
         for other in attempts_in(out)

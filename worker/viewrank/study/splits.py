@@ -69,15 +69,19 @@ def cells_like(layout: Blocks, sky: Mapping[str, Floats], protocol: Protocol) ->
     """The cells that other rows have in a study's blocks."""
     if layout.order is None:
         return tile_of(sky["glon"], protocol.splits)
-    axes = ("ra", "dec") if layout.frame == "icrs" else ("glon", "glat")
-    position = (np.nan_to_num(sky.get(axis, np.zeros(len(sky["glon"])))) for axis in axes)
-    return cells_at(layout.order, finest_cells(next(position), next(position), protocol.blocks), protocol.blocks)
+    longitude, latitude = (sky["ra"], sky["dec"]) if layout.frame == "icrs" else galactic_position(sky)
+    return cells_at(layout.order, finest_cells(longitude, latitude, protocol.blocks), protocol.blocks)
 
 
 def positions_of(sky: Mapping[str, Floats]) -> tuple[Frame, Floats, Floats]:
     if "ra" in sky and not np.isnan(sky["ra"] + sky["dec"]).any():
         return "icrs", sky["ra"], sky["dec"]
-    return "galactic", sky["glon"], np.nan_to_num(sky.get("glat", np.zeros(len(sky["glon"]))))
+    return "galactic", *galactic_position(sky)
+
+
+def galactic_position(sky: Mapping[str, Floats]) -> tuple[Floats, Floats]:
+    """A table that gives no latitude lies on the plane."""
+    return sky["glon"], np.nan_to_num(sky.get("glat", np.zeros(len(sky["glon"]))))
 
 
 def finest_cells(longitude: Floats, latitude: Floats, rule: BlockRule) -> Ints:
