@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from textwrap import fill
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -17,7 +16,7 @@ from viewrank.io.parts import require_data, stem_of
 from viewrank.progress import progress
 from viewrank.records import Record
 from viewrank.report.standing import standing_of
-from viewrank.report.table import FORMULA_STARTS, WIDTH, Table
+from viewrank.report.table import FORMULA_STARTS, Table, paragraph
 from viewrank.scoring import Scorer
 
 _SHOWN = 10
@@ -45,7 +44,7 @@ class Scored(Record, frozen=True):
             "that its fold held out."
         )
         top = Table.of(["object", f"percentile by {self.method}"], self.highest).text()
-        return "\n\n".join([fill(opening, WIDTH), top, fill(closing, WIDTH), self.path])
+        return "\n\n".join([paragraph(opening), top, paragraph(closing), self.path])
 
 
 def score_to_file(run: str, data: Path, out: Path, output: Path | None = None, joins: Path | None = None) -> Scored:

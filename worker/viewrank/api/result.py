@@ -157,9 +157,7 @@ class Result:
             (name, found, self.gains.get(name), *(self.intervals.get(name) or (None, None)))
             for name, found in self.found.items()
         ]
-        table = Table.of(
-            ["method", f"found of {self.summary.counts.positive:,}", "embedding's gain", "from", "to"], rows
-        )
+        table = Table.of(["method", "positives found", "embedding's gain", "from", "to"], rows)
         results = load_results(self.folder)
         cautions = (f"Caution: {caution}" for caution in (*words.cautions(results), *standing.cautions()))
         opening = " ".join([f"{words.headline(results)}.", *words.findings(results)])

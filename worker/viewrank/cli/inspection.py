@@ -3,11 +3,10 @@
 from collections import Counter
 from collections.abc import Iterator
 from itertools import groupby
-from textwrap import fill
 
 from viewrank.data import Data
 from viewrank.preflight import FeatureCoverage, Preflight
-from viewrank.report.table import WIDTH, Table
+from viewrank.report.table import Table, paragraph
 from viewrank.spec import Spec
 from viewrank.surveys.records import Screens
 
@@ -26,11 +25,11 @@ def _paragraphs(found: Preflight, data: Data, spec: Spec) -> Iterator[str]:
     )
     yield "\n".join(_files(found, data))
     if found.screens:
-        yield "\n".join(fill(line, WIDTH, subsequent_indent="  ") for line in _joins(found.screens))
+        yield "\n".join(paragraph(line, indent="  ") for line in _joins(found.screens))
     if found.joins:
         yield _own_joins(found).text()
     if unread := [name for name in spec.protocol.join if name not in (join.name for join in found.joins)]:
-        yield fill(f"Not read yet, since they hold the label or awaited scores: {', '.join(unread)}.", WIDTH)
+        yield paragraph(f"Not read yet, since they hold the label or awaited scores: {', '.join(unread)}.")
     if spec.protocol.table:
         yield _features(found).text()
     yield Table.of(
@@ -50,7 +49,7 @@ def _paragraphs(found: Preflight, data: Data, spec: Spec) -> Iterator[str]:
             for f in found.forecasts
         ],
     ).text()
-    yield "\n".join(fill(line, WIDTH) for line in _conclusions(found, spec))
+    yield "\n".join(map(paragraph, _conclusions(found, spec)))
 
 
 def _files(found: Preflight, data: Data) -> Iterator[str]:
@@ -58,7 +57,7 @@ def _files(found: Preflight, data: Data) -> Iterator[str]:
     for file in found.files[:_MOST_FILES]:
         aliases = ", ".join(f"{title} as {column}" for column, title in file.renamed.items())
         line = f"{file.path} ({file.bytes:,} bytes)" + (f"; read {aliases}" if aliases else "")
-        yield fill(line, WIDTH, initial_indent="  ", subsequent_indent="    ")
+        yield paragraph(f"  {line}", indent="    ")
     if rest := found.files[_MOST_FILES:]:
         yield f"  and {len(rest):,} more files ({sum(file.bytes for file in rest):,} bytes)"
 

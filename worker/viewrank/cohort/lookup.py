@@ -13,7 +13,7 @@ from viewrank.io.cells import Rows, concatenated
 from viewrank.spec.table_study import Form, Value, plain_form
 
 Pick = Callable[[Ints, Sequence[str]], Iterable[Rows]]  # as Catalogue.pick
-_ROWS_AT_ONCE = 2048
+_ROWS_AT_ONCE = 8192
 
 
 @dataclass(frozen=True)

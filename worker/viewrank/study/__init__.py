@@ -1,1 +1,1 @@
-"""Arrays in, arrays out: the two studies, with no files and no astronomy."""
+"""Arrays in, arrays out: the two studies, which know of no file and no survey."""

@@ -1,4 +1,4 @@
-"""The comparison: does the embedding recover more positives than both baselines at the same review cost?"""
+"""The comparison: does the embedding recover more positives than every baseline at the same review cost?"""
 
 from dataclasses import dataclass
 from itertools import chain
@@ -138,7 +138,7 @@ def _with_reasons(
     protocol: Protocol,
 ) -> OwnComparisonSummary:
     """A user's verdict comes with why it was reached, and with what could make it mislead (U17)."""
-    methods, blocks, own = protocol.comparison.methods, cohort.population.splits.blocks, protocol.own_data
+    methods, blocks = protocol.comparison.methods, cohort.population.splits.blocks
     assert blocks
     aucs = {
         name: held_out_auc(own, cohort.labels, reviews.pool)
@@ -146,7 +146,8 @@ def _with_reasons(
     }
     found = {load.name: load.recovered for load in summary.methods if load.name in protocol.named("baseline")}
     best = max(found, key=found.__getitem__)
-    trained_on = {name: given.trained_on for name, given in own.contenders.items()} if own else {}
+    contenders = protocol.own_data.contenders if protocol.own_data else {}
+    trained_on = {name: given.trained_on for name, given in contenders.items()}
     return OwnComparisonSummary(
         **asdict(summary),
         reason=reason,
