@@ -44,10 +44,17 @@ def swept(kind, suffix):
     return pytest.mark.parametrize(("sound", "name"), cases, indirect=["sound"])
 
 
+@pytest.fixture(scope="module")
+def seen_to_verify():
+    return set()
+
+
 @pytest.fixture
-def sound(request, tmp_path):
+def sound(request, tmp_path, seen_to_verify):
     attempt = Attempt.copy(request.getfixturevalue(request.param), tmp_path)
-    assert attempt.codes() == []
+    if request.param not in seen_to_verify:
+        assert attempt.codes() == []
+        seen_to_verify.add(request.param)
     return attempt
 
 

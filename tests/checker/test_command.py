@@ -62,6 +62,7 @@ def test_an_origin_that_is_not_beside_the_attempt_is_declared_unconfirmed(later_
     assert any(note.startswith("origin.json: id") for note in predicate_of(attempt)["worker_reported"])
 
 
+@pytest.mark.sweep
 def test_an_imported_copy_binds_its_originals(tmp_path):
     (data := tmp_path / "data").mkdir()
     for path in (SMALL / "data").iterdir():

@@ -64,6 +64,14 @@ def test_an_honest_import_meets_raw_inputs(imported):
     assert "original/stars.fits" in [subject["name"] for subject in receipt["subject"]]
 
 
+def test_a_changed_original_is_a_finding(imported, imported_run, tmp_path):
+    data = shutil.copytree(imported_run.parents[2] / "data", tmp_path / "data")
+    with (data / "stars.fits").open("ab") as file:
+        file.write(b"\0")
+    [finding] = imported.findings("--data", data)
+    assert (finding["code"], finding["artifact"]) == ("input-changed", "original/stars.fits")
+
+
 @pytest.mark.parametrize(
     "change",
     [

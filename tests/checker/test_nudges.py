@@ -125,19 +125,6 @@ def test_a_registration_that_names_earlier_runs_is_not_prior(attempt):
     assert "made after a run on these labels" in text
 
 
-def test_a_cut_review_list_fails_until_the_report_is_made_anew(own_run, tmp_path):
-    attempt = Attempt.copy(own_run, tmp_path)
-    attempt.told()
-    path = attempt.report() / "review_lists/trees.csv"
-    attempt.told()
-    path.write_text("".join(path.read_text().splitlines(keepends=True)[:-1]))
-    text, predicate = attempt.told(expect=1)
-    assert [(each["code"], each["stage"]) for each in predicate["findings"]] == [("report", "report")]
-    assert "review_lists/trees.csv" in text and "lacks 1 of the selected rows" in text
-    attempt.report()
-    assert attempt.told()[1]["standing_failure"] is None
-
-
 def test_tied_directions_in_the_frozen_protocol_are_reported(arrays_run, tmp_path):
     data = shutil.copytree(data_of(Attempt(arrays_run)), tmp_path / "data", ignore=shutil.ignore_patterns("predict*"))
     with np.load(data / "features.npz") as archive:

@@ -82,7 +82,9 @@ def with_column(attempt, column, change):
     return sink.getvalue()
 
 
-@pytest.mark.parametrize("ranker", ["kernel", "logistic", "given", pytest.param("trees", marks=pytest.mark.sweep)])
+@pytest.mark.parametrize(
+    "ranker", ["logistic", "given", *(pytest.param(name, marks=pytest.mark.sweep) for name in ("kernel", "trees"))]
+)
 def test_each_kind_of_candidate_verifies_with_its_ablation(attempt_of, ranker):
     _, receipt = attempt_of(ranker).check()
     assert receipt["predicate"]["findings"] == []

@@ -48,6 +48,19 @@ def test_each_kind_of_change_is_found(reported):
     assert faults(attempt) == ["report.html", *changed]
 
 
+@pytest.mark.sweep
+def test_a_cut_review_list_fails_until_the_report_is_made_anew(reported):
+    attempt, report = reported
+    path = report / "review_lists/trees.csv"
+    attempt.told()
+    path.write_text("".join(path.read_text().splitlines(keepends=True)[:-1]))
+    text, predicate = attempt.told(expect=1)
+    assert [(each["code"], each["stage"]) for each in predicate["findings"]] == [("report", "report")]
+    assert "review_lists/trees.csv" in text and "lacks 1 of the selected rows" in text
+    attempt.report()
+    assert attempt.told()[1]["standing_failure"] is None
+
+
 def test_a_list_may_be_sorted_annotated_and_saved_by_a_spreadsheet(reported):
     attempt, report = reported
     path = report / "review_lists/embedding.csv"

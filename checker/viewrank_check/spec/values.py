@@ -13,13 +13,13 @@ DECIMAL = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.ASCII)
 
 
 def label_key(value: Value) -> str | float:
-    """Format 1: what a label is matched by: its value if it is a number, and otherwise its text in lower case."""
+    """In format 1 a label is matched by its value if it is a number, and otherwise by its text in lower case."""
     text = str(value).strip(WHITE_SPACE).lower()
     return float(text) if DECIMAL.fullmatch(text) and math.isfinite(float(text)) else text
 
 
 def plain_form(value: Value) -> Form:
-    """Format 2: the same, but exact, and with true and false as 1 and 0."""
+    """In format 2 a number is exact, and true and false are 1 and 0."""
     text = str(value).strip().lower()  # `str` gives a float's shortest decimal
     text = {"true": "1", "false": "0"}.get(text, text)
     return Decimal(text) if NUMBER.fullmatch(text) else text
