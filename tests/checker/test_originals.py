@@ -193,6 +193,20 @@ def test_votable_binary_vectors(tmp_path):
     confirmed(tmp_path / "t", "votable", {"id": ["a", "bc"], "z": [[1, None], [3, 4]]})
 
 
+@pytest.mark.parametrize("datatype", ["boolean", "bit"])
+def test_a_votable_array_of_booleans_is_refused_where_it_is_read(tmp_path, datatype):
+    def votable_with(name, size):
+        fields = f'<FIELD name="x" datatype="int"/><FIELD name="{name}" datatype="{datatype}" arraysize="{size}"/>'
+        rows = f"<DATA><TABLEDATA><TR><TD>5</TD><TD>{'1 ' * size}</TD></TR></TABLEDATA></DATA>"
+        return text_file(tmp_path, f"<VOTABLE><RESOURCE><TABLE>{fields}{rows}</TABLE></RESOURCE></VOTABLE>")
+
+    [refusal] = differences(votable_with("z", 2), "votable", {"x": ["5"], "z": [[1, 1]]})
+    assert f"z is an array of {datatype}" in refusal
+    assert differences(votable_with("z", 1), "votable", {"x": ["5"], "z": ["true"]}) == []
+    assert differences(votable_with("z", 2), "votable", {"x": ["5"]}) == []
+    assert differences(votable_with("secret", 2), "votable", {"x": ["5"], "secret": [""]}) == []
+
+
 def test_a_flagged_text_in_binary2_is_null(tmp_path):
     table = Table({"id": MaskedColumn(["a", "bc"], mask=[True, False]), "note": [True, False]})
     votable.from_table(table).to_xml(str(tmp_path / "t"), tabledata_format="binary2")

@@ -14,6 +14,7 @@ from xml.etree.ElementTree import Element, iterparse
 import numpy as np
 import pyarrow as pa
 
+from ..errors import InputError
 from ..guard import MIB
 from ..reading.source import (
     Blocks,
@@ -33,6 +34,7 @@ ASTROPY_BYTES = 48 * MIB
 BYTES_PER_FILE_BYTE = 4  # a binary stream is held as XML, as text and as bytes
 INTEGERS = ("unsignedByte", "short", "int", "long")
 TEXTS = ("char", "unicodeChar")
+BOOLEANS = ("boolean", "bit")
 HEXADECIMAL = re.compile("[+-]?0[xX][0-9a-fA-F]+")
 TRUTHS = {"t": "true", "true": "true", "1": "true", "f": "false", "false": "false", "0": "false", "?": ""}
 
@@ -89,6 +91,7 @@ def _open(original: Original, table: _Table, by_id: dict[str, Any]) -> Source:
     model = by_id.get(table.attributes.get("ref", ""))
     elements = model.fields if isinstance(model, _Table) else table.fields
     fields = [_field(element, by_id) for element in elements]
+    _refuse_boolean_arrays(original, elements, fields)
 
     def read_text(places: Sequence[int]) -> Blocks:
         elements_of_rows = _ends(original, table, "TR")
@@ -99,6 +102,13 @@ def _open(original: Original, table: _Table, by_id: dict[str, Any]) -> Source:
     return Source(
         fields, partial(_read_binary, original, table, elements) if table.encoding else read_text, table.frame
     )
+
+
+def _refuse_boolean_arrays(original: Original, elements: list[Element], fields: list[Field]) -> None:
+    """Such an array may still be a mask, or a column that is not read."""
+    for place, column in original.wanted(original.header(each.name for each in fields)).items():
+        if column.kind != "unread" and elements[place].get("datatype") in BOOLEANS and _is_vector(elements[place]):
+            raise InputError("F15", f"{fields[place].name} is an array of {elements[place].get('datatype')}")
 
 
 def _field(element: Element, by_id: dict[str, Any]) -> Field:
@@ -144,14 +154,14 @@ def _decoded(cells: pa.Array, element: Element, column: Field) -> pa.Array:
         return from_vectors([_vector(text or "", datatype, column.null) for text in cells.to_pylist()])
     if datatype in INTEGERS:
         return from_texts([text and _in_decimal(text) for text in cells.to_pylist()])
-    if datatype in ("boolean", "bit"):
+    if datatype in BOOLEANS:
         return from_texts([text and TRUTHS.get(text.strip().lower(), text) for text in cells.to_pylist()])
     return cells
 
 
 def _vector(text: str, datatype: str | None, null: str | None) -> list[float]:
     words = list("".join(text.split())) if datatype == "bit" else text.replace(",", " ").split()
-    if datatype in ("boolean", "bit"):
+    if datatype in BOOLEANS:
         return [{"true": 1.0, "false": 0.0}.get(TRUTHS.get(word.lower(), ""), np.nan) for word in words]
     return [np.nan if word == null else float(word) for word in map(_in_decimal, words)]
 
