@@ -158,7 +158,11 @@ FAULTS = [
     Fault("jitter between equal rows", "tie", after("fit_folds", jittered)),
     Fault("a sound fold called failed", "fold", in_protocol("logistic.certificate", 0.0)),
     # The readout
-    Fault("a flipped tie", "selection", around("highest", lambda right, scores, n: right(scores[:, ::-1], n)[:, ::-1])),
+    Fault(
+        "a flipped tie",
+        "selection",
+        around("reviews.highest", lambda right, scores, n: right(scores[:, ::-1], n)[:, ::-1]),
+    ),
     Fault("floor for ceil", "selection", after("review_budget", lambda _, rows: max(1, rows // 20))),
     Fault(
         "unknowns dropped from the review load",

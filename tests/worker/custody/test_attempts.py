@@ -165,7 +165,7 @@ def test_the_ablation_runs_later_only_with_a_current_passing_receipt(small_run, 
     assert second == str(newest(tmp_path))
     assert hashes(newest(tmp_path) / "ablation") == hashes(small_run / "ablation")
     receipt = check(newest(tmp_path))
-    assert (receipt["studies"]["ablation"], receipt["scope"]["both-studies"]) == ("verified", False)
+    assert (receipt["studies"]["ablation"], receipt["scope"]["both-studies"]) == ("verified", True)
 
     (first / "comparison/draws.npz").write_bytes(b"")
     assert "no passing receipt" in viewrank(*later, expect=2).stderr

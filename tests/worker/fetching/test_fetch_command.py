@@ -80,7 +80,7 @@ def test_the_record_describes_the_files_and_nothing_else_is_written(tap, data, t
         assert f"{name}: {download['rows']:,} rows saved" in done.stderr
     assert record["catalogues"]["neowise"]["units"]["mjd"] == "mjdate"
     assert {path.suffix for path in data.iterdir() if path.name != ".fetch-lock"} == {".csv", ".json"}
-    assert not any(home.iterdir())
+    assert not any(path.is_file() for path in home.rglob("*"))  # Astropy 7.0 makes an empty folder as it loads
 
 
 @pytest.mark.sweep

@@ -115,6 +115,7 @@ def test_identical_references_get_a_width_of_one_and_a_vanishing_ridge_is_refuse
         kernel.fit(labels, Method("k", ridge=1e-30))
 
 
+@pytest.mark.filterwarnings("ignore:'C' was deprecated")  # in scikit-learn 1.10, and older ones have nothing else
 @given(seeds)
 def test_the_logistic_ranker_is_scikit_learns(seed):
     points, labels, _ = labelled_points(seed)
