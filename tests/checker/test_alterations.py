@@ -114,6 +114,7 @@ def test_fresh_hashes_alone_raise_no_alarm(attempt):
             assert attempt.codes() == []
 
 
+@pytest.mark.sweep
 def test_the_sweeps_know_every_file_of_a_users_study(own_run):
     files = {
         re.sub(r"fold_\d", "fold_<k>", name) for name in Attempt(own_run).files() if not re.fullmatch(ELSEWHERE, name)

@@ -36,6 +36,7 @@ def rewrite(path, pattern, new, count=1):
     path.write_text(text)
 
 
+@pytest.mark.sweep
 def test_each_kind_of_change_is_found(reported):
     attempt, report = reported
     stated = Page(report / "report.html").verdict

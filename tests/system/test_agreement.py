@@ -35,6 +35,7 @@ def test_no_false_alarm_on_further_seeds(tmp_path, seed):
 
 
 @pytest.mark.parametrize(("needed", "invalid"), [(25, 2), (99, 5)])
+@pytest.mark.sweep
 def test_insufficient_evidence_from_invalid_folds_is_verified_as_such(tmp_path, needed, invalid):
     attempt = run(SMALL / "data", tmp_path, spec=f"gates.min_training_positives = {needed}")
     assert sum(bool(fold["invalid"]) for fold in read_json(attempt / "comparison/summary.json")["folds"]) == invalid

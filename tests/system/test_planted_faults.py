@@ -14,7 +14,7 @@ from synthetic import ARCSEC, clump, record, source
 from system.planted import frozen, importer, own_study
 
 FEW, MANY = 400, 4600  # rows of a user's study; the second needs landmarks
-QUICK = {"a dropped clump", "scaling fitted on held-out rows", "a flattering verdict", "trees stopped early"}
+QUICK = {"scaling fitted on held-out rows"}
 
 
 def cases(faults):
@@ -74,7 +74,7 @@ def own_run(fault, rows, folder):
     return run_with(fault, data, folder, "--only", "comparison", spec=own_study.SPEC), data
 
 
-@pytest.mark.parametrize("rows", [FEW, pytest.param(MANY, marks=pytest.mark.sweep)])
+@pytest.mark.parametrize("rows", [FEW, MANY])
 def test_without_a_fault_a_users_set_up_verifies(rows, tmp_path):
     attempt, data = own_run("", rows, tmp_path)
     assert check(attempt, "--data", data)["verified"]

@@ -20,7 +20,10 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize("name", sorted(path.name for path in STORED.iterdir()))
+@pytest.mark.parametrize(
+    "name",
+    [pytest.param(path.name, marks=[pytest.mark.sweep] * (path.name != "v1")) for path in sorted(STORED.iterdir())],
+)
 def test_a_stored_attempt_reports_explains_and_verifies(name, tmp_path):
     row, studies = CASES[name]
     out = shutil.copytree(STORED / name, tmp_path / "out")

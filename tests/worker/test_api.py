@@ -45,6 +45,7 @@ def galaxies():
     return pd.read_csv(DATA / "galaxies.csv")
 
 
+@pytest.mark.sweep
 def test_the_api_and_the_command_give_the_same_bytes(result, tmp_path):
     viewrank("run", DATA, "--spec", SPEC, "--out", tmp_path, "--only", "comparison", "--jobs", 2)
     ours, theirs = (hashes_in(folder) for folder in (result.folder, api.load(out=tmp_path).folder))

@@ -120,6 +120,7 @@ def test_simulation_is_seeded_and_overwrites_nothing(tmp_path):
     assert "nothing is overwritten" in viewrank("simulate", tmp_path / "a", expect=2).stderr
 
 
+@pytest.mark.sweep
 def test_without_data_the_full_simulated_survey_is_made_once_run_and_verified(tmp_path):
     options = ("--out", tmp_path, "--spec", write_spec(tmp_path))
     assert "SIMULATED data" in viewrank("run", *options).stdout

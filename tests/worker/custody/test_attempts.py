@@ -41,6 +41,7 @@ def run_altered(change, out, data=DATA):
     return process.returncode
 
 
+@pytest.mark.sweep
 def test_two_runs_at_once_do_not_collide_and_give_the_same_bytes(small_run, tmp_path):
     command = [sys.executable, "-m", "viewrank", "run", DATA, "--out", tmp_path, "--spec", write_spec(tmp_path)]
     many_threads = os.environ | {"OPENBLAS_NUM_THREADS": "8"}
@@ -127,6 +128,7 @@ def test_the_disk_reserve_is_enforced(tmp_path):
     ],
     ids=["crash", "wrong code", "changed random stream", "passing peak"],
 )
+@pytest.mark.sweep
 def test_a_crash_a_failed_control_or_a_breach_stops_the_run(tmp_path, change, code, reason):
     assert run_altered(change, tmp_path) == code
     assert_failed(newest(tmp_path), code, reason)
@@ -140,6 +142,7 @@ def test_an_input_that_changes_during_a_run_fails_it(tmp_path):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.sweep
 def test_a_signal_leaves_an_attempt_that_is_never_verified(tmp_path, number):
     change = "stages.compare = lambda *_: (print('fitting', flush=True), time.sleep(60))"
     change += "\nimport signal; signal.signal(signal.SIGINT, signal.SIG_DFL)"  # a background job would ignore it
