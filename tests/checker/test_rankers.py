@@ -40,6 +40,13 @@ def test_a_kernel_of_two_references():
     assert ranker.refit([labels], np.array([[1.0]]))[0] == pytest.approx([fitted, -fitted, 0])
 
 
+@pytest.mark.parametrize("rows", [1, 3, 4, 50, 52])  # no pair, and odd and even numbers of pairs
+def test_the_width_is_the_median_of_the_squared_distances(rows):
+    centres = np.random.default_rng(rows).integers(0, 10**6, rows).astype(float)
+    squares = [(a - b) ** 2 for at, a in enumerate(centres) for b in centres[:at]]
+    assert kernel.Gaussian(centres[:, None], STUDY.protocol.kernel).width == np.median(squares or [1])
+
+
 def test_class_weights_leave_no_intercept_in_a_mirrored_logistic_fit():
     rules = STUDY.protocol.logistic
     slope, intercept = LogisticLoss(np.array([[1.0], [-1], [-1]]), np.array([1, 0, 0]), rules).optimum()

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from viewrank_check.readout.intervals import Bootstrap
+from viewrank_check.readout.intervals import Bootstrap, in_order
 from viewrank_check.readout.metrics import discrimination
 from viewrank_check.readout.reviews import Reviews, select
 from viewrank_check.readout.tallies import Tally, endpoint
@@ -123,6 +123,20 @@ def test_the_interval_discards_draws_without_a_positive_and_interpolates_in_frac
     interval = resamples.interval("new", ["old"])
     assert interval == [low + (high - low) / 40, high - (high - low) / 40]
     assert resamples.record() == {"seed": 7, "draws": 3, "retained": 2, "discarded": 1}
+
+
+@pytest.mark.parametrize("least", [1, 10**20])  # no double tells the second's neighbours apart
+def test_ratios_sort_as_their_fractions_do(least):
+    sizes = range(least, least + 25)
+    ratios = [(sign * top, bottom) for sign in (1, -1) for top in (0, *sizes) for bottom in sizes]
+    assert in_order(ratios) == sorted(ratios, key=lambda ratio: Fraction(*ratio))
+
+
+def test_a_draws_endpoint_is_against_its_own_best_baseline():
+    for draw in ([0, 0, 0], [0, 1, 2], [1, 1, 2], [0, 1, 1]):
+        expected = endpoint([TILES[index] for index in draw], "new", ["old", "plain"])
+        resamples = Bootstrap(TILES, np.array([draw]), 7, Fraction(95, 100))
+        assert resamples.interval("new", ["old", "plain"]) == [expected, expected]
 
 
 def test_there_is_no_interval_without_a_retained_draw():

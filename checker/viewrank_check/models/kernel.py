@@ -58,8 +58,11 @@ def _half_squares(rows: Floats) -> Floats:
 
 def _median_above(distances: Floats, floor: float) -> float:
     apart = distances[distances > floor]
-    apart.sort()
-    return float(apart[(len(apart) - 1) // 2] + apart[len(apart) // 2]) / 2 if len(apart) else 1.0
+    if not len(apart):
+        return 1.0
+    below, above = (len(apart) - 1) // 2, len(apart) // 2
+    apart.partition(above)  # nothing before that place is greater, so no sort is needed
+    return float(apart[: below + 1].max() + apart[above]) / 2
 
 
 class KernelRanker(Ranker):

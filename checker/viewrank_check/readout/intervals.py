@@ -5,7 +5,6 @@ As in the verdict, each clause is followed as it is written, in exact fractions.
 
 import hashlib
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
@@ -19,9 +18,20 @@ from ..reading.cells import Bools, Ints
 from ..spec.protocol import exact
 from ..spec.study import Study
 from .reviews import Json
-from .tallies import Tally, endpoint, positives
+from .tallies import Tally, positives
 
 Interval = list[Fraction] | None
+Ratio = tuple[int, int]  # a numerator, and a denominator above 0
+Totals = tuple[int, dict[str, int]]  # the positives of some tiles, and those that each method recovered
+
+
+def in_order(ratios: list[Ratio]) -> list[Ratio]:
+    """Exactly as `Fraction` would sort them, but in whole numbers, which is many times as fast.
+
+    Unequal ratios a/b and c/d differ by at least 1/(bd), so times `scale` their whole parts differ too.
+    """
+    scale = max((denominator for _, denominator in ratios), default=1) ** 2
+    return sorted(ratios, key=lambda ratio: ratio[0] * scale // ratio[1])
 
 
 @dataclass(frozen=True)
@@ -33,28 +43,34 @@ class Bootstrap:
     seed: int
     level: Fraction
 
-    def retained(self) -> Iterator[list[Tally]]:
-        for draw in self.draws:
-            drawn = [self.tiles[index] for index in draw.tolist()]
-            if any(tile.positives for tile in drawn):
-                yield drawn
+    @cached_property
+    def retained(self) -> list[Totals]:
+        """Of each draw that has a positive. A tile that is drawn twice counts twice."""
+        if not self.tiles:
+            return []
+        methods = list(self.tiles[0].recovered)
+        counts = np.array([[tile.positives, *(tile.recovered[method] for method in methods)] for tile in self.tiles])
+        totals = (counts[draw].sum(axis=0).tolist() for draw in self.draws)
+        return [(total, dict(zip(methods, found, strict=True))) for total, *found in totals if total]
 
     def interval(self, method: str, others: list[str]) -> Interval:
         """Of the least of a method's gains over some others."""
-        values = sorted(endpoint(drawn, method, others) for drawn in self.retained())
-        if not values:
+        if not self.retained:
             return None
-        return [quantile(values, (1 - self.level) / 2), quantile(values, (1 + self.level) / 2)]
+        endpoints = in_order(
+            [(min(found[method] - found[other] for other in others), total) for total, found in self.retained]
+        )
+        return [quantile(endpoints, (1 - self.level) / 2), quantile(endpoints, (1 + self.level) / 2)]
 
     def record(self) -> Json:
-        return _record(self.seed, len(self.draws), sum(1 for _ in self.retained()))
+        return _record(self.seed, len(self.draws), len(self.retained))
 
 
-def quantile(ascending: list[Fraction], share: Fraction) -> Fraction:
+def quantile(ascending: list[Ratio], share: Fraction) -> Fraction:
     """Linear between the order statistics on either side."""
     position = share * (len(ascending) - 1)
-    below, above = math.floor(position), math.ceil(position)
-    return ascending[below] + (position - below) * (ascending[above] - ascending[below])
+    below, above = Fraction(*ascending[math.floor(position)]), Fraction(*ascending[math.ceil(position)])
+    return below + (position - math.floor(position)) * (above - below)
 
 
 def subsets_holding(block: int, seed: int, draws: int) -> Bools:
@@ -73,8 +89,7 @@ class SignFlips:
     level: Fraction
 
     @cached_property
-    def subsets(self) -> list[tuple[int, dict[str, int]]]:
-        """Each subset's positives, and those that each method recovered."""
+    def subsets(self) -> list[Totals]:
         methods = list(self.tiles[0].recovered) if self.tiles else []
         totals = np.zeros((self.draws, 1 + len(methods)), np.int64)
         for tile in self.tiles:
@@ -92,10 +107,11 @@ class SignFlips:
 
     def _limits(self, method: str, other: str) -> tuple[Fraction, Fraction]:
         k = math.floor((self.draws + 1) * (1 - self.level) / 2)
-        gains = sorted(Fraction(found[method] - found[other], total) for total, found in self.subsets if total)
+        gains = in_order([(found[method] - found[other], total) for total, found in self.subsets if total])
         empty = self.draws - len(gains)
         # No gain lies outside -1 to +1, so both lists are in order.
-        return ([Fraction(-1)] * empty + gains)[k - 1], (gains + [Fraction(1)] * empty)[-k]
+        lower, upper = ([(-1, 1)] * empty + gains)[k - 1], (gains + [(1, 1)] * empty)[-k]
+        return Fraction(*lower), Fraction(*upper)
 
     def record(self) -> Json:
         return _record(self.seed, self.draws, sum(total > 0 for total, _ in self.subsets))
