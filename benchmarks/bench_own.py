@@ -41,7 +41,7 @@ class OwnBench:
 
     def joins(self) -> Iterator[Row]:
         folder = self._simulated("join", 200_000, 10_000_000)
-        astropy = measure(self._helper("match", folder))
+        astropy = measure(self._large_inputs("match", folder))
         yield Row("Astropy's matcher, 10 million rows", astropy)
         short = measure(worker("inspect", *self._study(folder)))
         yield _faster("inspect, 10 million rows", short, astropy, "Astropy", 2, 320)
@@ -89,7 +89,7 @@ class OwnBench:
     def _scoring(self, study: Path, table: Path) -> Iterator[Row]:
         """The script's models are timed on a tenth of the rows, as they hold 1,000 numbers for each at once."""
         others = self._simulated("table", 500_000, 0, 22, 8)
-        usage = measure(self._helper("predict", study))
+        usage = measure(self._large_inputs("predict", study))
         script = Usage(json.loads((study / "predict.json").read_text()), usage.mib)
         yield Row("script's predictions, 200,000 rows", script)
         fewer, ours = (
@@ -100,7 +100,7 @@ class OwnBench:
 
     def _simulated(self, kind: str, *sizes: int) -> Path:
         folder = self._scratch / "-".join([kind, *map(str, sizes)])
-        measure(self._helper(kind, folder, self._seed, *sizes))
+        measure(self._large_inputs(kind, folder, self._seed, *sizes))
         return folder
 
     def _study(self, folder: Path) -> tuple[object, ...]:
@@ -113,7 +113,7 @@ class OwnBench:
         return max((self._scratch / "out" / "runs").iterdir())
 
     @staticmethod
-    def _helper(*words: object) -> list[object]:
+    def _large_inputs(*words: object) -> list[object]:
         return [sys.executable, HERE / "large_inputs.py", *words]
 
 
