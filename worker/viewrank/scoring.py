@@ -30,15 +30,17 @@ from viewrank.spec import Spec
 from viewrank.spec.cohort_plan import plan_of
 from viewrank.spec.expressions import joins_read
 from viewrank.spec.table_study import TableLabel
+from viewrank.study.cohort import galactic_position
 from viewrank.study.folds import Fold, Model
 from viewrank.study.metrics import percentile_among
 from viewrank.study.sphere import unit_vectors
-from viewrank.study.splits import cells_like, galactic_position
+from viewrank.study.splits import cells_like
 from viewrank.study.strata import view_coverage
 from viewrank.study.summaries import OwnComparisonSummary
 
 UNCHECKED = "scores not checked"
 _NUMBERS_AT_ONCE, _MOST_ROWS_AT_ONCE = 2**22, 2**17
+_ROUNDING = 1e-10  # a score's last bits depend on the rows scored with it, and must not decide a tie
 _SAME_PLACE_RAD = np.radians(1 / 3600)
 
 
@@ -122,7 +124,7 @@ class Scorer:
             rows, new = fold == index, np.flatnonzero((fold == index) & ~known)
             if len(new):
                 scores[:, new] = [model.score(features[new]) for model in own.models]
-            percentile[:, rows] = list(map(percentile_among, scores[:, rows], own.held_out))
+            percentile[:, rows] = list(map(partial(percentile_among, slack=_ROUNDING), scores[:, rows], own.held_out))
         views = view_coverage(features, protocol)
         columns = {"designation": parents.ids, **parents.position, "fold": fold, "in_study": known}
         for kind, values in (("score", scores), ("percentile", percentile)):

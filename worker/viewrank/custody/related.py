@@ -15,8 +15,7 @@ from viewrank.custody.attempt import RECORD, attempts_in
 from viewrank.custody.receipts import EARLIER_ATTEMPTS, RelatedAttempt, read_if_sound, stated_verdict
 from viewrank.io.files import json_bytes
 from viewrank.spec.protocol import Sky
-from viewrank.study.cohort import UNKNOWN, Population
-from viewrank.study.splits import galactic_position
+from viewrank.study.cohort import UNKNOWN, Population, galactic_position
 
 _NEAR_ARCSEC, _NAMESAKE_ARCSEC = 1.0, ARCSEC_PER_DEGREE
 

@@ -1,7 +1,7 @@
 """The two types that every source of data supplies, and all that the studies see of it."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -21,6 +21,11 @@ def hash_order(ids: Sequence[str]) -> Ints:
     """
     digests = np.fromiter((hashlib.sha256(name.encode()).digest() for name in ids), "S32", len(ids))
     return np.argsort(digests, kind="stable")
+
+
+def galactic_position(sky: Mapping[str, Floats]) -> tuple[Floats, Floats]:
+    """A table that gives no latitude lies on the plane."""
+    return sky["glon"], np.nan_to_num(sky.get("glat", np.zeros(len(sky["glon"]))))
 
 
 @dataclass(frozen=True)

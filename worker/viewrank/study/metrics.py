@@ -46,13 +46,13 @@ def measure(labels: Codes, scores: Floats | None) -> Metrics:
     return Metrics(positives, negatives, auc, Fraction(float(precision.mean())))
 
 
-def percentile_among(scores: Floats, ascending: Floats) -> Floats:
-    """Each score's place among a fold's, from 0 to 100, with equal ones counting half (V13).
+def percentile_among(scores: Floats, ascending: Floats, slack: float = 0.0) -> Floats:
+    """Each score's place among a fold's, from 0 to 100, with those equal to within `slack` counting half (V13).
 
     >>> percentile_among(np.array([2.0, 9.0]), np.array([1.0, 2.0, 2.0, 3.0])).tolist()
     [50.0, 100.0]
     """
-    twice = np.searchsorted(ascending, scores, "left") + np.searchsorted(ascending, scores, "right")
+    twice = np.searchsorted(ascending, scores - slack, "left") + np.searchsorted(ascending, scores + slack, "right")
     return np.asarray(50 * twice / len(ascending) if len(ascending) else scores * np.nan)
 
 

@@ -9,7 +9,7 @@ from scipy.sparse.csgraph import connected_components
 from viewrank.arrays import Flags, Floats, Ints, blocks
 from viewrank.errors import InputError
 from viewrank.spec.protocol import BlockRule, Protocol, SplitRule, exact
-from viewrank.study.cohort import Splits
+from viewrank.study.cohort import Splits, galactic_position
 from viewrank.study.sphere import Neighbourhood, cell_side_deg, healpix_cells, unit_vectors
 from viewrank.study.summaries import Blocks, Frame
 
@@ -77,11 +77,6 @@ def positions_of(sky: Mapping[str, Floats]) -> tuple[Frame, Floats, Floats]:
     if "ra" in sky and not np.isnan(sky["ra"] + sky["dec"]).any():
         return "icrs", sky["ra"], sky["dec"]
     return "galactic", *galactic_position(sky)
-
-
-def galactic_position(sky: Mapping[str, Floats]) -> tuple[Floats, Floats]:
-    """A table that gives no latitude lies on the plane."""
-    return sky["glon"], np.nan_to_num(sky.get("glat", np.zeros(len(sky["glon"]))))
 
 
 def finest_cells(longitude: Floats, latitude: Floats, rule: BlockRule) -> Ints:
