@@ -1,6 +1,5 @@
 """Every setting that affects the whole process. Only the command line makes them; importing viewrank makes none."""
 
-import gc
 import os
 import signal
 import sys
@@ -46,7 +45,7 @@ def prepared(cpus: int) -> Iterator[None]:
 
 
 def leave(code: int) -> NoReturn:
-    """Everything is closed and flushed, and unloading SciPy and Arrow would add a tenth to a run."""
+    """Everything is closed and flushed. A plain exit would wait for any fit that a breach has left in another thread."""
     os._exit(code)
 
 
@@ -80,15 +79,16 @@ def _a_home() -> Iterator[None]:
 
 
 def _tune() -> None:
+    """Each figure is for the frozen study at full size."""
     # Arrow's default allocator holds on to 30 MiB more, and glibc's is fragmented by its aligned buffers.
     os.environ["ARROW_DEFAULT_MEMORY_POOL"] = "jemalloc" if sys.platform == "linux" else "system"
     sys.meta_path.insert(0, _LeanArrow())
-    bytes(30 * 2**20)  # freeing one large block, never touched, makes glibc reuse smaller ones and not remap each
-    gc.set_threshold(50_000)  # at the default of 700, the collector walks SciPy over and over as it loads
+    # Freeing one large block, never touched, makes glibc reuse smaller ones: 40% fewer page faults, and 3% less time.
+    bytes(30 * 2**20)
 
 
 class _LeanArrow:
-    """Hides optional modules that Arrow loads wherever they exist, and that would take 42 MiB and never be used."""
+    """Hides optional modules that Arrow loads wherever they exist, and that would take 39 MiB and never be used."""
 
     HIDDEN = ("pandas", "pyarrow._azurefs", "pyarrow._gcsfs", "pyarrow._hdfs", "pyarrow._s3fs")
 
