@@ -45,7 +45,7 @@ def prepared(cpus: int) -> Iterator[None]:
 
 
 def leave(code: int) -> NoReturn:
-    """Everything is closed and flushed. A plain exit would wait for any fit that a breach has left in another thread."""
+    """Everything is closed and flushed. A plain exit would wait for a fit that a breach has left in a thread."""
     os._exit(code)
 
 
