@@ -84,7 +84,7 @@ assert study.inspect() and len(list(study.folds().split(cores))) == 5
 assert study.run(out="out", candidate=HistGradientBoostingClassifier(), ablation=False).check().verified
 result = study.run(out="out", ablation=False)
 assert result.check().verified and result.report().is_file()
-assert len(viewrank.load(result.path).score(cores)) == len(cores)
+assert len(viewrank.load(result.folder).score(cores)) == len(cores)
 """
 
 
