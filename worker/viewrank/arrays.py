@@ -37,7 +37,7 @@ def blocks(rows: int, numbers_per_row: int, at_least: int = 0) -> Iterator[slice
 
 def rows_of(matrix: Floats, rows: Ints) -> Floats:
     """A copy in the matrix's own layout. Plain indexing is slow if that is column by column."""
-    return matrix.T.take(rows, axis=1).T if np.isfortran(matrix) else matrix[rows]
+    return matrix.T.take(rows, axis=1).T if matrix.flags.f_contiguous else matrix[rows]
 
 
 def columns_of(matrix: NDArray[Any], columns: list[int]) -> NDArray[Any]:
