@@ -85,7 +85,7 @@ def require_memory(rows: int, references: int, protocol: Protocol, budget_mib: f
 
 @dataclass(frozen=True)
 class Needs:
-    """What a user's study is forecast to need. The constants were fitted to measured runs, and err on the high side."""
+    """What a user's study is forecast to need. Memory was checked against measured runs; times are rough."""
 
     class Stage(NamedTuple):
         seconds: float
