@@ -1,7 +1,6 @@
 """The array types, and the few operations on them that every layer uses."""
 
-import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -40,25 +39,61 @@ def rows_of(matrix: Floats, rows: Ints) -> Floats:
     return matrix.T.take(rows, axis=1).T if matrix.flags.f_contiguous else matrix[rows]
 
 
+def cells_of(matrix: Floats, rows: Ints, columns: list[int]) -> Floats:
+    """Likewise, of some columns alone."""
+    span = slice(min(columns, default=0), max(columns, default=0) + 1)
+    return columns_of(rows_of(matrix[:, span], rows), [column - span.start for column in columns])
+
+
 def columns_of(matrix: NDArray[Any], columns: list[int]) -> NDArray[Any]:
     """Not a copy, if the columns lie side by side."""
     in_a_run = columns and columns == list(range(columns[0], columns[-1] + 1))
     return matrix[:, columns[0] : columns[-1] + 1] if in_a_run else matrix[:, columns]
 
 
+def quantiles(values: Floats, shares: Sequence[float]) -> list[float]:
+    """As np.quantile for ascending shares, but it reorders `values`.
+
+    Selecting one rank at a time is vectorised, and so several times as fast as selecting them together.
+
+    >>> quantiles(np.array([9.0, 1.0, 3.0, 2.0]), [0.25, 0.5, 1.0])
+    [1.75, 2.5, 9.0]
+    """
+    found, settled = [], 0
+    for place in (share * (len(values) - 1) for share in shares):
+        rank = int(place)
+        values[settled:].partition(rank - settled)
+        below, settled = float(values[rank]), rank
+        found.append(below if place == rank else below + (place - rank) * (float(values[rank + 1 :].min()) - below))
+    return found
+
+
+def quartiles(column: Floats) -> list[float]:
+    """Of the observed values; zeros if there are none."""
+    observed = column[~np.isnan(column)]
+    return quantiles(observed, [0.25, 0.5, 0.75]) if len(observed) else [0.0] * 3
+
+
 def distinct_rows(matrix: NDArray[Any]) -> tuple[Ints, Ints]:
-    """The first copy of each distinct row, and for every row which of those it is. Rows are compared by their bytes.
+    """The first copy of each distinct row, and for every row which of those it is.
 
     >>> [part.tolist() for part in distinct_rows(np.array([[7, 1], [2, 2], [7, 1]]))]
     [[0, 1], [0, 1, 0]]
     """
-    first = first_copies([matrix])
+    first = first_copies(matrix)
     is_first = first == np.arange(len(first))
     return np.flatnonzero(is_first), (np.cumsum(is_first) - 1)[first]
 
 
-def first_copies(parts: Iterable[NDArray[Any]]) -> Ints:
-    """For each row of a matrix that comes in parts, the first row with the same bytes."""
-    first_copy: dict[bytes, int] = {}
-    packed = (np.ascontiguousarray(part).view(f"V{part.shape[1] * part.itemsize}").ravel().tolist() for part in parts)
-    return np.fromiter(map(first_copy.setdefault, itertools.chain.from_iterable(packed), itertools.count()), np.int64)
+def first_copies(*matrices: NDArray[Any]) -> Ints:
+    """For each row of these matrices, laid side by side, the first row with the same bytes."""
+    bits = [matrix.view(f"u{matrix.itemsize}") for matrix in matrices]
+    # Equal rows have equal sums, so only the rows whose sum is repeated need to be compared.
+    _, which, repeats = np.unique(
+        np.sum([own.sum(axis=1, dtype=np.uint64) for own in bits], axis=0), return_inverse=True, return_counts=True
+    )
+    first, suspects, met = np.arange(len(which)), np.flatnonzero(repeats[which] > 1), dict[bytes, int]()
+    for rows in (suspects[some] for some in blocks(len(suspects), sum(own.shape[1] for own in bits))):
+        packed = np.hstack([np.ascontiguousarray(own[rows]).view(np.uint8) for own in bits])
+        first[rows] = list(map(met.setdefault, packed.view(f"V{packed.shape[1]}").ravel().tolist(), rows.tolist()))
+    return first

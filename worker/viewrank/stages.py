@@ -34,6 +34,7 @@ class Stages:
 
     def __init__(self, attempt: Attempt, spec: Spec, jobs: int = 1) -> None:
         self._attempt, self._folder, self._spec, self._jobs = attempt, attempt.folder, spec, jobs
+        self._with_ablation = "ablation" in attempt.record.studies
         self._guard = Guard(attempt.folder, spec.budgets, attempt.add_stage)
         if spec.protocol.format == 2:
             self._guard.hold_to(machine_budgets(spec))
@@ -60,8 +61,8 @@ class Stages:
             del source
             self._compare(cohort, registered, published)
             del cohort
-            saved = hash_files(files_in(self._folder / "comparison"))
-        if "ablation" in self._attempt.record.studies:
+            saved = hash_files(files_in(self._folder / "comparison")) if self._with_ablation else []
+        if self._with_ablation:
             with self._guard.stage("ablation"):
                 self._ablate(self._load_comparison(saved))
         require_same_inputs(data, registered)
@@ -108,8 +109,7 @@ class Stages:
         spec, references = self._spec, largest_training_set(splits, labels != UNKNOWN)
         if spec.protocol.format == 1:
             return require_memory(len(labels), references, spec.protocol, spec.budgets.memory_mib)
-        ablation = "ablation" in self._attempt.record.studies
-        needs = needs_of(splits, references, spec.protocol, ablation=ablation, jobs=self._jobs)
+        needs = needs_of(splits, references, spec.protocol, ablation=self._with_ablation, jobs=self._jobs)
         budgets = sized_budgets(needs, spec, self._folder)
         self._attempt.update(budgets=budgets)
         self._guard.hold_to(budgets)

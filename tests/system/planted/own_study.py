@@ -78,7 +78,7 @@ def trees_on_held_out_rows():
     def refit(ranker, self, method, design):
         if method.ranker == "trees":
             labels = cohorts[-1].labels[np.concatenate([self.references, self.held_out])]
-            return Trees(design.matrix, self.protocol).fit(labels, method)
+            return Trees(design.matrix(np.arange(len(labels))), self.protocol).fit(labels, method)
 
     return together(
         given("Fold.__init__", cohort=lambda cohort: cohorts.append(cohort) or cohort), after("Fold.ranker", refit)

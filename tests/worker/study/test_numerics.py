@@ -11,13 +11,15 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 from synthetic import FROZEN
+from viewrank.arrays import first_copies
 from viewrank.errors import InputError
 from viewrank.spec.protocol import Method, ReviewRule
+from viewrank.study.completion import complete, complete_plainly, encode, parts_by_gaps
+from viewrank.study.design import fit_scaling, standardise
 from viewrank.study.methods.base import SolverFailed, class_weights
 from viewrank.study.methods.kernel import Kernel
 from viewrank.study.methods.logistic import Logistic
 from viewrank.study.metrics import measure
-from viewrank.study.representation import complete, complete_plainly, encode, fit_scaling, standardise
 from viewrank.study.reviews import select
 
 seeds = st.integers(0, 10**6)
@@ -54,6 +56,32 @@ def test_completion_is_the_literal_svd(seed, rank, limit, form):
         own = subspace.basis[:, seen[row]]
         expected = np.linalg.solve(own @ own.T + 0.01 * np.eye(rank), own @ (values[row] - subspace.centre)[seen[row]])
         np.testing.assert_allclose(coordinates[row], expected, atol=1e-10)
+
+
+@given(seeds, st.integers(1, 4), st.sampled_from([0.01, 1.5, 3.0, 50.0]))
+def test_rows_that_lack_the_same_views_are_completed_as_any_others(seed, rank, limit):
+    """The limits run from clipping almost every guess to clipping none."""
+    random = np.random.default_rng(seed)
+    seen = np.repeat(random.random((1200, 3)) < [0.9, 0.5, 0.2], 2, axis=1)
+    limits = limit * random.uniform(0.2, 1, 6)
+    values = (random.standard_t(3, (1200, 2)) @ random.normal(size=(2, 6)) + random.normal(1, 0.3, (1200, 6))) / 2
+    values = values.clip(-limits, limits) * seen
+    parts = list(parts_by_gaps(seen))
+    assert sorted(np.concatenate(parts)) == list(range(1200))
+    assert len(parts[0]) > 300 and len(np.unique(seen[parts[0]], axis=0)) == 1
+
+    subspace = complete([(values[rows], seen[rows]) for rows in parts], limits, rank, FROZEN.embedding)
+    centre, basis = literal_completion(values, seen, limits, rank)
+    np.testing.assert_allclose(subspace.centre, centre, atol=1e-10)
+    np.testing.assert_allclose(subspace.basis.T @ subspace.basis, basis.T @ basis, atol=1e-9)
+
+
+@given(seeds, st.sampled_from("CF"))
+def test_copies_are_told_from_rows_that_only_have_the_same_sum(seed, order):
+    random = np.random.default_rng(seed)
+    values, flags = np.array(random.integers(0, 3, (200, 3)), float, order=order), random.random((200, 2)) < 0.5
+    rows = np.hstack([values, flags]).tolist()
+    assert first_copies(values, flags).tolist() == [rows.index(row) for row in rows]
 
 
 @pytest.mark.parametrize(("ratio", "kept"), [(0.99e-4, False), (1.01e-4, True)])

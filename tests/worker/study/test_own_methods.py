@@ -1,7 +1,9 @@
 """The rankers, interval and verdict of a user's study (U9 to U19)."""
 
 import hashlib
+import threading
 from fractions import Fraction
+from functools import partial
 
 import numpy as np
 import pytest
@@ -15,11 +17,13 @@ from own_cohorts import all_sky, compared, own_protocol, population_at
 from synthetic import FROZEN
 from viewrank.spec.loading import loosened_settings
 from viewrank.spec.protocol import LandmarkRule, Method
+from viewrank.study.completion import complete
 from viewrank.study.intervals import SignFlips
+from viewrank.study.jobs import run_tasks
 from viewrank.study.methods import learner_for
 from viewrank.study.methods.base import class_weights
+from viewrank.study.methods.landmarks import Landmarks
 from viewrank.study.methods.trees import Trees
-from viewrank.study.representation import complete
 from viewrank.study.reviews import Tally
 from viewrank.study.verdict import Support, judge
 
@@ -187,6 +191,21 @@ def test_constant_scores_find_about_chance_when_ids_sort_by_class_and_missing_sc
     assert reviews.scored.all()
     assert not reviews.of_cohort[0, 1::2].any()
     assert reviews.loads()[0].recovered < 9  # of about 30 reviews, where order of ID would give them all
+
+
+def test_two_jobs_sum_their_landmarks_at_the_same_time(monkeypatch):
+    both_inside, sums = threading.Barrier(2, timeout=60), Landmarks._sums
+
+    def when_both_are_inside(self, rows):
+        both_inside.wait()
+        return sums(self, rows)
+
+    monkeypatch.setattr(Landmarks, "_sums", when_both_are_inside)
+    rows, labels = np.arange(20.0)[:, None], np.int8([0, 0, 0, 1] * 5)
+    protocol = replace(OWN, landmarks=LandmarkRule(0, 5, 1e-4))
+    fits = [partial(Landmarks(rows, protocol).fit, labels, METHOD) for _ in range(2)]
+    first, second = run_tasks("fits", fits, total=2, jobs=2)
+    assert first.alpha.tolist() == second.alpha.tolist()
 
 
 def test_several_jobs_give_the_same_bits():

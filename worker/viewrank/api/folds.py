@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from viewrank.api.staging import Tabular, is_a
-from viewrank.arrays import Floats, Ints
+from viewrank.arrays import Floats, Ints, cells_of
 from viewrank.errors import InputError
 from viewrank.spec.protocol import Gates
 from viewrank.study.cohort import POSITIVE, Cohort, Population
@@ -81,8 +81,8 @@ def out_of_fold_scores(estimator: Estimator, cohort: Cohort, columns: list[int],
         training, held_out = cohort.references(fold), cohort.held_out(fold)
         if len(held_out) and has_enough_labels(cohort.labels[training], gates):
             model = clone(estimator, safe=False)
-            model.fit(cohort.features[training[:, None], columns], cohort.labels[training].astype(int))
-            scores[held_out] = _scores(model, cohort.features[held_out[:, None], columns])
+            model.fit(cells_of(cohort.features, training, columns), cohort.labels[training].astype(int))
+            scores[held_out] = _scores(model, cells_of(cohort.features, held_out, columns))
     return scores
 
 

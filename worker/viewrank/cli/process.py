@@ -83,8 +83,6 @@ def _tune() -> None:
     # Arrow's default allocator holds on to 30 MiB more, and glibc's is fragmented by its aligned buffers.
     os.environ["ARROW_DEFAULT_MEMORY_POOL"] = "jemalloc" if sys.platform == "linux" else "system"
     sys.meta_path.insert(0, _LeanArrow())
-    # Freeing one large block, never touched, makes glibc reuse smaller ones: 40% fewer page faults, and 3% less time.
-    bytes(30 * 2**20)
 
 
 class _LeanArrow:

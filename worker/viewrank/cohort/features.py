@@ -8,7 +8,7 @@ from itertools import groupby
 import numpy as np
 import pyarrow as pa
 
-from viewrank.arrays import Codes, Flags, Floats
+from viewrank.arrays import Codes, Flags, Floats, quartiles
 from viewrank.cohort.catalogues import Catalogues, Parents
 from viewrank.cohort.expressions import Cells
 from viewrank.cohort.fill_values import both_ways, in_rows, suspect_numbers, toml
@@ -20,7 +20,6 @@ from viewrank.errors import InputError
 from viewrank.records import FORMAT_VERSION
 from viewrank.spec.cohort_plan import Formula
 from viewrank.spec.expressions import Reference, joins_read, references
-from viewrank.study.representation import quartiles
 
 _MOST_LISTED = 10
 _WHY_MISSING = {

@@ -12,15 +12,17 @@ from viewrank.arrays import Arrays
 from viewrank.records import Format
 
 
-def write_table(path: Path, columns: Mapping[str, Any], form: Format) -> None:
-    """NaN is stored as null."""
+def write_table(path: Path, columns: Mapping[str, Any], form: Format, *, split_bytes: bool = False) -> None:
+    """NaN is stored as null. `split_bytes` makes doubles smaller and quicker to write, but old readers lack it."""
     table = pa.table({name: _with_nulls(column) for name, column in columns.items()})
     small_integers = [field.name for field in table.schema if pa.types.is_integer(field.type)]
+    doubles = [field.name for field in table.schema if field.type == pa.float64()]
     path.parent.mkdir(parents=True, exist_ok=True)
     parquet.write_table(
         table.replace_schema_metadata({"format_version": str(form)}),
         path,
-        compression={field.name: "snappy" if field.type == pa.float64() else "zstd" for field in table.schema},
+        compression=dict.fromkeys(table.column_names, "zstd") | dict.fromkeys(doubles, "snappy"),
+        use_byte_stream_split=doubles if split_bytes else False,
         use_dictionary=small_integers,
         write_statistics=False,
     )

@@ -38,6 +38,7 @@ def save_cohort(folder: Path, cohort: Cohort, measurements: Measurements, protoc
         | _columns("mask_", names, ~np.isnan(cohort.features.T))
         | _columns("reason_", names, cohort.reasons.T),
         protocol.format,
+        split_bytes=protocol.format == 2,  # a user's may hold a wide embedding
     )
     sky = {axis: population.coordinates.get(axis, nowhere) for axis in AXES}
     write_table(

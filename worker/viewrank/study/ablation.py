@@ -10,7 +10,6 @@ from viewrank.arrays import Arrays, Codes, Floats
 from viewrank.errors import ControlError
 from viewrank.spec.protocol import Method, Protocol
 from viewrank.study.cohort import UNKNOWN, Cohort
-from viewrank.study.design import Design
 from viewrank.study.diagnosis import diagnose
 from viewrank.study.folds import Fold, sharing_designs
 from viewrank.study.intervals import Resampling, as_floats, resampling_of
@@ -122,10 +121,7 @@ def _ablate_folds(
         )
 
     def work(fold: Fold, sharing: list[Method]) -> tuple[int, dict[str, Ablated]]:
-        design, shuffled = fold.design(sharing[0]), folds[fold.index].shuffled_labels
-        return fold.index, {
-            own.name: _ablate_method(own, fold, design, subsets[fold.index], shuffled) for own in sharing
-        }
+        return fold.index, dict(_ablate_design(fold, sharing, subsets[fold.index], folds[fold.index].shuffled_labels))
 
     each = (
         Fold(cohort, index, protocol, protocol.methods, models).tasks(work) for index, models in saved.models.items()
@@ -136,12 +132,18 @@ def _ablate_folds(
     return folds
 
 
-def _ablate_method(method: Method, fold: Fold, design: Design, subsets: list[Subset], shuffled: Codes) -> Ablated:
-    ranker = fold.ranker(method, design)
-    train, held_out = np.split(design.scored(ranker.score), [len(fold.references)])
-    curve = [refit_on(subset, fold, method, design, ranker) for subset in subsets if method.curves]
-    shuffles = refit_on_shuffles(shuffled, fold, method, design) if method.curves else None
-    return Ablated(design.save(method, ranker), train, held_out, curve, shuffles)
+def _ablate_design(
+    fold: Fold, sharing: list[Method], subsets: list[Subset], shuffled: Codes
+) -> Iterator[tuple[str, Ablated]]:
+    design = fold.design(sharing[0])
+    for kind in dict.fromkeys(method.ranker for method in sharing):
+        methods = [method for method in sharing if method.ranker == kind]
+        rankers = [fold.ranker(method, design) for method in methods]
+        for method, ranker, scores in zip(methods, rankers, design.scored_by_each(methods[0], rankers), strict=True):
+            train, held_out = np.split(scores, [len(fold.references)])
+            curve = [refit_on(subset, fold, method, design, ranker, scores) for subset in subsets if method.curves]
+            shuffles = refit_on_shuffles(shuffled, fold, method, design) if method.curves else None
+            yield method.name, Ablated(fold.save_model(method, ranker), train, held_out, curve, shuffles)
 
 
 def _replay(names: list[str], scores: Floats, saved: Floats, tolerance: float) -> Iterator[Replay]:

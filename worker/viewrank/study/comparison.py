@@ -123,7 +123,7 @@ def _fit(fold: Fold, sharing: list[Method]) -> _Fitted:
             ranker = fold.ranker(method, design)
         except SolverFailed:
             return _Fitted(fold.index, {}, None, {})
-        models |= design.save(method, ranker)
+        models |= fold.save_model(method, ranker)
         scores[method.name] = design.scored(ranker.score, design.held_out)
     latent = {method.name: fold.coordinates(method)[design.held_out].copy() for method in sharing if method.latent}
     return _Fitted(fold.index, models, scores, latent)

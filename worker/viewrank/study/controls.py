@@ -11,6 +11,8 @@ from viewrank.spec import Spec
 from viewrank.spec.protocol import LandmarkRule, Method, ReviewRule, SplitRule
 from viewrank.spec.table_study import Feature, View
 from viewrank.study.cohort import NEGATIVE, POSITIVE, UNKNOWN, Cohort, Population
+from viewrank.study.completion import complete, complete_plainly, parts_by_gaps
+from viewrank.study.design import fit_scaling, standardise
 from viewrank.study.folds import Fold
 from viewrank.study.intervals import SignFlips, as_floats
 from viewrank.study.methods.base import class_weights
@@ -19,7 +21,6 @@ from viewrank.study.methods.landmarks import Landmarks
 from viewrank.study.methods.logistic import Logistic
 from viewrank.study.methods.trees import Trees
 from viewrank.study.metrics import measure
-from viewrank.study.representation import complete, complete_plainly, fit_scaling, standardise
 from viewrank.study.reviews import Reviews, review_budget
 from viewrank.study.sphere import healpix_cells, unit_vectors
 from viewrank.study.splits import beyond_buffer, make_splits
@@ -101,7 +102,7 @@ class _Cases:
         whole = complete([(values, seen)], limits, 2, rule).basis
         values[3, 0], seen[3, 0] = 0.0, False
         found = [np.abs(form([(values, seen)], limits, 1, rule).basis[0]) for form in (complete, complete_plainly)]
-        return not whole[1].any() and _close(np.array(found), direction)
+        return not whole[1].any() and _close(np.array(found), direction) and self._completes_a_missing_view()
 
     def tied_metrics(self) -> bool:
         metrics = measure(np.array([POSITIVE, NEGATIVE, POSITIVE, NEGATIVE], np.int8), np.array([3.0, 2.0, 2.0, 1.0]))
@@ -156,6 +157,14 @@ class _Cases:
         learner = Trees(rows, replace(protocol, trees=replace(protocol.trees, rounds=1)))
         ranker = learner.fit(np.isnan(rows[:, 0]).astype(np.int8), self._method)
         return _close(ranker.score(rows[19:21]), [1 / 15, -1 / 15], 1e-7)
+
+    def _completes_a_missing_view(self) -> bool:
+        """Half the rows lack the last feature, and the guesses for the farthest of them are clipped."""
+        values, limits = np.outer(np.linspace(-1, 2, 400), [1.0, 2.0, 2.0]), np.array([5.0, 5.0, 1.0])
+        seen = np.resize([True] * 5 + [False], values.shape)
+        parts = [(values[rows].clip(-limits, limits) * seen[rows], seen[rows]) for rows in parts_by_gaps(seen)]
+        fast, plain = (form(parts, limits, 1, self._protocol.embedding) for form in (complete, complete_plainly))
+        return _close(fast.centre, plain.centre) and _close(np.abs(fast.basis), np.abs(plain.basis))
 
     def _population(self, longitude: Floats) -> Population:
         sky, ids = {"glon": longitude}, [f"{row:03}" for row in range(len(longitude))]

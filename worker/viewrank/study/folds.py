@@ -7,13 +7,24 @@ from typing import TypeVar
 
 import numpy as np
 
-from viewrank.arrays import Arrays, Codes, Flags, Floats, Ints, blocks, count, rows_of, under
+from viewrank.arrays import Arrays, Codes, Floats, Ints, cells_of, columns_of, count, prefixed, under
 from viewrank.progress import log
 from viewrank.spec.protocol import Gates, Method, Protocol
 from viewrank.study.cohort import NEGATIVE, POSITIVE, UNKNOWN, Cohort
-from viewrank.study.design import Design, LatentKey, Moments, Prepared, design_key, latent_key, view_weights
+from viewrank.study.completion import Subspace, complete, parts_by_gaps
+from viewrank.study.design import (
+    Design,
+    LatentKey,
+    Moments,
+    Prepared,
+    Scaling,
+    design_key,
+    fit_scaling,
+    latent_key,
+    standardise,
+    view_weights,
+)
 from viewrank.study.methods.base import Ranker
-from viewrank.study.representation import Scaling, Subspace, complete, fit_scaling, standardise
 
 T = TypeVar("T")
 
@@ -45,8 +56,7 @@ class Model:
 
     def score(self, features: Floats) -> Floats:
         rows = Prepared(features, np.arange(len(features)), self.scaling, self.subspaces, self.protocol)
-        matrix, first_copy = rows.matrix(self.method, self.moments), rows.first_copy(self.method)
-        return Design(matrix, np.empty(0, np.int64), first_copy, {}, self.protocol).scored(self.ranker.score)
+        return rows.design(self.method, self.moments, np.empty(0, np.int64)).scored(self.ranker.score)
 
 
 class Fold:
@@ -79,12 +89,7 @@ class Fold:
         return (partial(work, self, sharing) for sharing in sharing_designs(self.methods, self.protocol))
 
     def design(self, method: Method) -> Design:
-        moments, learnt = self._moments(method), {}
-        if moments:
-            subspace = self._subspaces[latent_key(method, self.protocol)]
-            learnt = {"centre": subspace.centre, "basis": subspace.basis, "mean": moments[0], "deviation": moments[1]}
-        first_copy = self._rows.first_copy(method)
-        return Design(self._rows.matrix(method, moments), self._hash_rank, first_copy, learnt, self.protocol)
+        return self._rows.design(method, self._moments(method), self._hash_rank)
 
     def ranker(self, method: Method, design: Design) -> Ranker:
         learner, saved = design.learner(method), under(method.name, self._saved)
@@ -105,6 +110,14 @@ class Fold:
         """What all of the fold's models share."""
         return vars(self._scaling) | {"references": self.references}
 
+    def save_model(self, method: Method, ranker: Ranker) -> Arrays:
+        """The ranker, and what made its latent columns."""
+        arrays = ranker.save()
+        if moments := self._moments(method):
+            subspace = self._subspaces[latent_key(method, self.protocol)]
+            arrays |= {"centre": subspace.centre, "basis": subspace.basis, "mean": moments[0], "deviation": moments[1]}
+        return prefixed(method.name, arrays)
+
     def _learn_subspaces(self, features: Floats, training: Ints) -> dict[LatentKey, Subspace]:
         """One completion for each rank and set of features."""
         subspaces = {}
@@ -124,21 +137,20 @@ class Fold:
     def _complete(self, features: Floats, training: Ints, columns: list[int], rank: int) -> Subspace:
         rule, weights = self.protocol.scaling, view_weights(self.protocol)[columns]
         scaling = Scaling(self._scaling.median[columns], self._scaling.scale[columns])
+        seen = ~np.isnan(columns_of(features, columns))[training]
 
-        def weighted_blocks() -> Iterator[tuple[Floats, Flags]]:
-            for rows in blocks(len(training), 4 * len(columns)):
-                values = rows_of(features, training[rows])[:, columns]
-                seen = ~np.isnan(values)
-                yield standardise(values, scaling, rule) * weights, seen
+        def weighted(rows: Ints) -> Floats:
+            return standardise(cells_of(features, training[rows], columns), scaling, rule) * weights
 
-        return complete(weighted_blocks(), rule.clip * weights, rank, self.protocol.embedding)
+        parts = ((weighted(rows), seen[rows]) for rows in parts_by_gaps(seen))
+        return complete(parts, rule.clip * weights, rank, self.protocol.embedding)
 
     def _moments(self, method: Method) -> Moments | None:
         if not method.latent:
             return None
         if saved := under(method.name, self._saved):
             return saved["mean"], saved["deviation"]
-        references = self._rows.continuous(method, slice(len(self.references)))
+        references = self._rows.continuous(method, np.arange(len(self.references)))
         return mean_and_deviation(references, self.protocol.scaling.min_spread)
 
 

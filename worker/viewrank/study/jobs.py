@@ -3,11 +3,22 @@
 import operator
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from typing import TypeVar
+from typing import Any, Generic, TypeVar
 
 from viewrank.progress import progress
 
 T = TypeVar("T")
+
+
+class computed_once(Generic[T]):
+    """As `functools.cached_property`, whose lock in Python 3.11 makes threads take turns even on different objects."""
+
+    def __init__(self, compute: Callable[[Any], T]) -> None:
+        self._compute = compute
+
+    def __get__(self, instance: object, owner: type) -> T:
+        value = vars(instance)[self._compute.__name__] = self._compute(instance)
+        return value
 
 
 def run_tasks(what: str, tasks: Iterable[Callable[[], T]], total: int, jobs: int) -> Iterator[T]:

@@ -3,7 +3,6 @@
 import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
 from math import ceil
 
 import numpy as np
@@ -50,14 +49,18 @@ def nested_subsets(cohort: Cohort, fold: int, protocol: Protocol) -> list[Subset
     return [Subset(fraction, size, np.flatnonzero(np.isin(group, order[:size]))) for fraction, size in sizes.items()]
 
 
-def refit_on(subset: Subset, fold: Fold, method: Method, design: Design, ranker: Ranker) -> SubsetScores | None:
-    """`ranker` is the fit to all labels. None if the subset has too few: it is not drawn again."""
-    labels = fold.labels[subset.kept]
+def refit_on(
+    subset: Subset, fold: Fold, method: Method, design: Design, ranker: Ranker, scores: Floats
+) -> SubsetScores | None:
+    """`ranker` and `scores` are from all labels. None if the subset has too few: it is not drawn again."""
+    labels, rows = fold.labels[subset.kept], np.concatenate([subset.kept, fold.test_rows])
     if not has_enough_labels(labels, fold.protocol.gates):
         return None
     if len(labels) < len(fold.labels):
         ranker = design.learner_on(subset.kept, method).fit(labels, method)
-    scores = design.scored(ranker.score, np.concatenate([subset.kept, fold.test_rows]))
+        scores = design.scored(ranker.score, rows)
+    else:
+        scores = scores[rows]
     return SubsetScores(fold.references[subset.kept], ranker.save(), scores[: len(labels)], scores[len(labels) :])
 
 
@@ -72,10 +75,8 @@ def shuffle_within_tiles(labels: Codes, tile: Ints, draws: int, seed: int) -> Co
 
 
 def refit_on_shuffles(shuffled: Codes, fold: Fold, method: Method, design: Design) -> ShuffleScores:
-    learner = design.learner(method)
-    rankers = learner.fit_shuffles(shuffled, method)
-    scores = design.scored(partial(learner.score_each, rankers), fold.test_rows)
-    return ShuffleScores([ranker.save() for ranker in rankers], np.ascontiguousarray(scores.T))
+    rankers = design.learner(method).fit_shuffles(shuffled, method)
+    return ShuffleScores([ranker.save() for ranker in rankers], design.scored_by_each(method, rankers, fold.test_rows))
 
 
 def tile_diversity(fold: int, labels: Codes, tile: Ints) -> Iterator[TileDiversity]:

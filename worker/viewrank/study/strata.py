@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from viewrank.arrays import Flags, Floats
+from viewrank.arrays import Flags, Floats, columns_of
 from viewrank.spec.protocol import Protocol
 from viewrank.study.cohort import UNKNOWN, Cohort
 from viewrank.study.reviews import Reviews
@@ -14,8 +14,9 @@ from viewrank.study.summaries import Covariate, Level, Stratum
 
 def view_coverage(features: Floats, protocol: Protocol) -> dict[str, Flags]:
     """For each view, the rows that have any of its features."""
-    seen = ~np.isnan(features)
-    return {view.name: np.any(seen[:, protocol.columns([view.name])], axis=1) for view in protocol.views}
+    return {
+        view.name: ~np.isnan(columns_of(features, protocol.columns([view.name]))).all(axis=1) for view in protocol.views
+    }
 
 
 def strata(cohort: Cohort, reviews: Reviews, protocol: Protocol) -> Iterator[Stratum]:

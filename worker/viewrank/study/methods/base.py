@@ -6,7 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from viewrank.arrays import Arrays, Codes, Floats, Ints
+from viewrank.arrays import Arrays, Codes, Floats, Ints, cells_of
 from viewrank.errors import ViewrankError
 from viewrank.spec.protocol import Method, Protocol
 from viewrank.study.cohort import POSITIVE
@@ -37,7 +37,7 @@ class Learner(ABC):
 
     @staticmethod
     def unscaled(features: Floats, rows: Ints, columns: list[int]) -> Floats:
-        return features[rows[:, None], columns]
+        return cells_of(features, rows, columns)
 
     @abstractmethod
     def fit(self, labels: Codes, method: Method) -> Ranker: ...
@@ -50,7 +50,7 @@ class Learner(ABC):
         return [self.fit(labels, method) for labels in shuffled]
 
     def score_each(self, rankers: Sequence[Ranker], queries: Floats) -> Floats:
-        """Queries x rankers."""
+        """Queries x rankers, which must all be this learner's."""
         return np.column_stack([ranker.score(queries) for ranker in rankers])
 
 

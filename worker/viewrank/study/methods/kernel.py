@@ -7,15 +7,15 @@ score   = sum(alpha k(row, centre))
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from scipy.linalg import blas, lapack
 from scipy.spatial.distance import pdist, squareform
 
-from viewrank.arrays import Arrays, Codes, Floats, blocks
+from viewrank.arrays import Arrays, Codes, Floats, blocks, quantiles
 from viewrank.errors import InputError
 from viewrank.spec.protocol import Method
+from viewrank.study.jobs import computed_once
 from viewrank.study.methods.base import Learner, Ranker, class_weights, signs
 
 
@@ -38,7 +38,7 @@ class KernelRanker(Ranker):
 class Kernel(Learner):
     """Every training row is a centre."""
 
-    @cached_property
+    @computed_once
     def centres(self) -> Floats:
         return self.training
 
@@ -68,7 +68,8 @@ class Kernel(Learner):
         return [self._ranker(own) for own in (alpha - blas.dsymm(1.0, inverse, corrections, lower=True)).T]
 
     def score_each(self, rankers: Sequence[Ranker], queries: Floats) -> Floats:
-        return self._ranker(np.array([ranker.save()["alpha"] for ranker in rankers]).T).score(queries)
+        saved = [ranker.save() for ranker in rankers]
+        return self.load(saved[0] | {"alpha": np.column_stack([own["alpha"] for own in saved])}).score(queries)
 
     def _ranker(self, alpha: Floats) -> KernelRanker:
         return KernelRanker(self.centres, self.width, alpha)
@@ -77,7 +78,7 @@ class Kernel(Learner):
     def width(self) -> float:
         return self._width_and_pairs[0]
 
-    @cached_property
+    @computed_once
     def _width_and_pairs(self) -> tuple[float, Floats]:
         """The median squared distance between centres, and the kernel of each pair, kept once to halve its memory."""
         distances = np.asarray(pdist(self.centres, "sqeuclidean"), np.float64)
@@ -113,12 +114,7 @@ def cholesky(system: Floats) -> Floats:
 
 
 def median(values: Floats, default: float) -> float:
-    """Reorders `values`. Selecting one rank is vectorised; np.median selects two or three, which is not."""
-    if not len(values):
-        return default
-    middle = len(values) // 2
-    values.partition(middle)
-    return float(values[middle] if len(values) % 2 else (values[:middle].max() + values[middle]) / 2)
+    return quantiles(values, [0.5])[0] if len(values) else default
 
 
 def _half_norms(matrix: Floats) -> Floats:

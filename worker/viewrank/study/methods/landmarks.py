@@ -6,25 +6,25 @@ With N = k(training, centres), M = k(centres, centres) + jitter I and the class 
 """
 
 from collections.abc import Sequence
-from functools import cached_property
 from math import sqrt
 
 import numpy as np
 from scipy.linalg import lapack
 
-from viewrank.arrays import Codes, Floats, distinct_rows
+from viewrank.arrays import Codes, Floats, distinct_rows, rows_of
 from viewrank.spec.protocol import LandmarkRule, Method
+from viewrank.study.jobs import computed_once
 from viewrank.study.methods.base import Learner, Ranker, class_weights, signs
 from viewrank.study.methods.kernel import Kernel, KernelRanker, cholesky, kernel_blocks
 
-_ROWS_AT_ONCE = 1024  # fewer would slow the symmetric update, and more only take memory
+_ROWS_AT_ONCE = 2048  # fewer would slow the symmetric update, and more only take memory
 _EPSILON = np.finfo(float).eps / 2
 _NEGLIGIBLE_ERROR = 5e-6  # as estimated here; on real tables the bound of U12 came to 2 to 6 times the estimate
 _GAIN_OF_A_REFINEMENT = 1000
 
 
 class Landmarks(Kernel):
-    @cached_property
+    @computed_once
     def centres(self) -> Floats:
         return self.training[np.sort(np.argsort(self.hash_rank)[: self._rule.count])]
 
@@ -33,7 +33,7 @@ class Landmarks(Kernel):
         weights, targets = class_weights(labels), class_weights(labels) * signs(labels)
         rarer = np.flatnonzero(labels == np.bincount(labels).argmin())
         rare, common = rarer[0], np.argmax(labels != labels[rarer[0]])
-        (products, sums), (rare_products, rare_sums) = self._sums_of_all, self._sums(self.training[rarer])
+        (products, sums), (rare_products, rare_sums) = self._sums_of_all, self._sums(rows_of(self.training, rarer))
 
         ridge, system = self.protocol.ridge_of(method), self._gram(self._rule.jitter)
         system *= ridge
@@ -64,7 +64,7 @@ class Landmarks(Kernel):
             residual += (weights[rows] * (wanted[rows] - similarities @ alpha)) @ similarities
         return residual
 
-    @cached_property
+    @computed_once
     def _sums_of_all(self) -> tuple[Floats, Floats]:
         return self._sums(self.training)
 
@@ -73,7 +73,7 @@ class Landmarks(Kernel):
         first, copy_of = distinct_rows(rows)
         roots, size = np.sqrt(np.bincount(copy_of)), len(self.centres)
         products, sums = np.zeros((size, size), order="F"), np.zeros(size)
-        for some, similarities in kernel_blocks(rows[first], self.centres, self.width, _ROWS_AT_ONCE, roots):
+        for some, similarities in kernel_blocks(rows_of(rows, first), self.centres, self.width, _ROWS_AT_ONCE, roots):
             products += (similarities.T @ similarities).T
             sums += roots[some] @ similarities
         return products, sums
