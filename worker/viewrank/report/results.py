@@ -21,7 +21,7 @@ from viewrank.spec.loading import loosened_settings
 from viewrank.spec.own_study import Loosened
 from viewrank.study.cohort import NEGATIVE, POSITIVE, UNKNOWN, hash_order
 from viewrank.study.intervals import TileBootstrap, as_floats
-from viewrank.study.reviews import Tally, rows_by_tile
+from viewrank.study.reviews import Tally, rows_by_number
 from viewrank.study.summaries import AblationSummary, Lead, OwnComparisonSummary, RankerNote, Reason, ReviewLoad
 from viewrank.surveys.records import PublishedComparison
 
@@ -184,7 +184,7 @@ class Results:
     def ranks(self, method: str, among: Flags) -> Ints:
         """Each row's place in its pool from 1, with ties settled as for the reviews; 0 for rows not `among`."""
         scores, ranks = self.sources[f"score_{method}"], np.zeros(len(among), np.int64)
-        for _, rows in rows_by_tile(self.pool, among):
+        for _, rows in rows_by_number(self.pool, among):
             ties = self.hash_rank[rows] if self.protocol.review.ties == "hash" else rows
             ranks[rows[np.lexsort((ties, -scores[rows]))]] = np.arange(1, len(rows) + 1)
         return ranks

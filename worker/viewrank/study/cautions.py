@@ -11,19 +11,19 @@ from viewrank.spec.protocol import Protocol, SplitRule, exact
 from viewrank.study.cohort import POSITIVE, UNKNOWN, Cohort
 from viewrank.study.folds import has_enough_labels
 from viewrank.study.metrics import average, measure
-from viewrank.study.reviews import Reviews, rows_by_tile
+from viewrank.study.reviews import Reviews, rows_by_number
 from viewrank.study.summaries import Blocks, Leak
 
 
 def held_out_auc(scores: Floats, labels: Codes, fold: Ints) -> Fraction | None:
-    folds = rows_by_tile(fold, np.isfinite(scores) & (labels != UNKNOWN))
+    folds = rows_by_number(fold, np.isfinite(scores) & (labels != UNKNOWN))
     return average(measure(labels[rows], scores[rows]).auc for _, rows in folds)
 
 
 def near_chance(reviews: Reviews, recovered: int, aucs: list[Fraction | None], protocol: Protocol) -> bool:
     """`recovered` is the best baseline's count, and `aucs` are all the baselines'."""
     expected = variance = Fraction(0)
-    for _, rows in rows_by_tile(reviews.pool, reviews.scored & (reviews.labels != UNKNOWN)):
+    for _, rows in rows_by_number(reviews.pool, reviews.scored & (reviews.labels != UNKNOWN)):
         share, looks = Fraction(count(reviews.labels[rows] == POSITIVE), len(rows)), count(reviews.of_cohort[0, rows])
         expected, variance = expected + looks * share, variance + looks * share * (1 - share)
     rule = protocol.cautions

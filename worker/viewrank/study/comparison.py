@@ -15,7 +15,7 @@ from viewrank.study.folds import Fold, has_enough_labels, sharing_designs
 from viewrank.study.intervals import Resampling, as_floats, resampling_of
 from viewrank.study.jobs import run_tasks
 from viewrank.study.methods.base import SolverFailed
-from viewrank.study.reviews import Reviews, as_float, rows_by_tile
+from viewrank.study.reviews import Reviews, as_float, rows_by_number
 from viewrank.study.strata import covariates, strata
 from viewrank.study.summaries import (
     ComparisonSummary,
@@ -82,7 +82,7 @@ def compare(cohort: Cohort, protocol: Protocol, study: Study, jobs: int = 1) -> 
         methods=reviews.loads(),
         review_fractions=reviews.fractions(),
         folds=folds,
-        tiles=[Tile(tile, reviews.census(rows), reviews.loads(rows)) for tile, rows in rows_by_tile(reviews.tile)],
+        tiles=[Tile(tile, reviews.census(rows), reviews.loads(rows)) for tile, rows in rows_by_number(reviews.tile)],
         strata=list(strata(cohort, reviews, protocol)),
         covariates=list(covariates(cohort, protocol)),
         caveats=caveats_of("comparison", protocol),

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from viewrank.arrays import Arrays, Codes, Floats, Ints, cells_of, columns_of, count, prefixed, under
+from viewrank.arrays import Arrays, Codes, Flags, Floats, Ints, cells_of, columns_of, count, prefixed, under
 from viewrank.progress import log
 from viewrank.spec.protocol import Gates, Method, Protocol
 from viewrank.study.cohort import NEGATIVE, POSITIVE, UNKNOWN, Cohort
@@ -30,10 +30,11 @@ T = TypeVar("T")
 
 
 def has_enough_labels(labels: Codes, gates: Gates) -> bool:
-    return (
-        count(labels == POSITIVE) >= gates.min_training_positives
-        and count(labels == NEGATIVE) >= gates.min_training_negatives
-    )
+    return bool(are_enough(count(labels == POSITIVE), count(labels == NEGATIVE), gates))
+
+
+def are_enough(positives: Ints | int, negatives: Ints | int, gates: Gates) -> Flags:
+    return np.logical_and(positives >= gates.min_training_positives, negatives >= gates.min_training_negatives)
 
 
 def sharing_designs(methods: Sequence[Method], protocol: Protocol) -> list[list[Method]]:

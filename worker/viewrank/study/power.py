@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 from math import sqrt
 from typing import Literal, NamedTuple
 
@@ -19,13 +19,14 @@ from viewrank.arrays import Flags, Floats, Ints, count
 from viewrank.records import Record
 from viewrank.spec.protocol import Protocol
 from viewrank.study.cohort import Splits
-from viewrank.study.folds import has_enough_labels
+from viewrank.study.folds import are_enough
 from viewrank.study.intervals import resampling_of
 from viewrank.study.reviews import Tally, pools_of, select
 from viewrank.study.verdict import Support, judge
 
 Spread = Literal["even", "clustered", "as given", "pilot"]
 CLUSTERING = 2.0  # the scatter between blocks in the log odds of a positive; a tenth of them then hold about half
+_LABELS_AT_ONCE = 2**16
 _NO_GAIN = "candidate without a gain"  # no method can have this name
 
 
@@ -69,11 +70,11 @@ class Setting(ABC):
     @abstractmethod
     def draw(self, random: np.random.Generator, correlation: float) -> Drawn: ...
 
-    @property
+    @cached_property
     def is_positive(self) -> Flags:
         return np.arange(self.positives + self.negatives) < self.positives
 
-    @property
+    @cached_property
     def best(self) -> int:
         return int(np.argmax(self.baseline_aucs))
 
@@ -85,7 +86,7 @@ class Assumed(Setting):
     def draw(self, random: np.random.Generator, correlation: float) -> Drawn:
         aucs, size = [*self.baseline_aucs, max(self.baseline_aucs)], self.positives + self.negatives
         shared = random.standard_normal(size)
-        scores = np.array([binormal(auc, self.is_positive, shared, sqrt(correlation), random) for auc in aucs])
+        scores = binormal(aucs, self.is_positive, shared, sqrt(correlation), random)
         return Drawn(self._place(random, size), scores[:-1], shared, scores[-1])
 
     def _place(self, random: np.random.Generator, size: int) -> Ints:
@@ -116,10 +117,8 @@ class LikePilot(Setting):
         order, shared = np.lexsort((baselines[self.best], kind)), np.empty(len(sites))
         noise = random.standard_normal(len(sites))
         shared[order] = noise[np.lexsort((noise, kind))]
-        no_gain = np.empty(len(sites))
-        no_gain[np.lexsort((binormal(0.5, self.is_positive, shared, correlation, random), kind))] = baselines[
-            self.best, order
-        ]
+        no_gain, (rival,) = np.empty(len(sites)), binormal([0.5], self.is_positive, shared, correlation, random)
+        no_gain[np.lexsort((rival, kind))] = baselines[self.best, order]
         return Drawn(
             sites,
             baselines,
@@ -128,9 +127,12 @@ class LikePilot(Setting):
         )
 
 
-def binormal(auc: float, positive: Flags, shared: Floats, loading: float, random: np.random.Generator) -> Floats:
-    own = sqrt(1 - loading**2) * random.standard_normal(len(shared))
-    return np.asarray(loading * shared + own + sqrt(2) * ndtri(auc) * positive)
+def binormal(
+    aucs: Sequence[float], positive: Flags, shared: Floats, loading: float, random: np.random.Generator
+) -> Floats:
+    """A row of scores for each AUC."""
+    own = sqrt(1 - loading**2) * random.standard_normal((len(aucs), len(shared)))
+    return np.asarray(loading * shared + own + (sqrt(2) * ndtri(aucs))[:, None] * positive)
 
 
 def plain_tiles(tiles: int, folds: int) -> Splits:
@@ -143,7 +145,9 @@ def chances(
     setting: Setting, auc: float, correlation: float, protocol: Protocol, simulations: int, seed: int
 ) -> Scenario:
     simulator, random = _Simulator(setting, auc, correlation, protocol), np.random.default_rng(seed)
-    events = Counter(event for _ in range(simulations) for event in simulator.study(random))
+    at_once = max(1, _LABELS_AT_ONCE // len(setting.is_positive))
+    batches = (min(at_once, simulations - done) for done in range(0, simulations, at_once))
+    events = Counter(event for studies in batches for event in simulator.events(studies, random))
     found = (_chance(events[field.name], simulations) for field in structs.fields(Scenario) if field.type is Chance)
     fraction, aucs = protocol.review.fraction, list(setting.baseline_aucs)
     return Scenario(setting.positives, setting.negatives, fraction, setting.spread, aucs, *found)
@@ -163,20 +167,31 @@ class _Simulator:
         seed, rule = protocol.seeds.comparison, protocol.bootstrap
         self._resampling = cache(lambda tiles: resampling_of(np.arange(tiles), seed, rule))
 
-    def study(self, random: np.random.Generator) -> Iterator[str]:
-        """What happens in one simulated study, by the names of a scenario's fields."""
-        protocol, positive, drawn = self._protocol, self._positive, self._setting.draw(random, self._correlation)
-        candidate = binormal(self._auc, positive, drawn.shared, sqrt(self._correlation), random)
-        tile, pool = self._setting.splits.tile[drawn.sites], self._pool[drawn.sites]
-        scores = np.vstack([candidate, drawn.no_gain, drawn.baselines])
-        selected = select(scores, pool, np.ones(len(pool), bool), protocol.review, random.permutation(len(pool)))
-        tally = Tally.of([protocol.candidate, _NO_GAIN, *self._baselines], selected, tile, pool, positive)
+    def events(self, studies: int, random: np.random.Generator) -> Iterator[str]:
+        """What happens in each of so many studies. Their reviews are selected together, as pools of one large study."""
+        sites, scores, ties = map(np.array, zip(*(self._draw(random) for _ in range(studies)), strict=True))
+        pool = self._pool[sites] + (self._pool.max() + 1) * np.arange(studies)[:, None]
+        everyone, rule = np.ones(pool.size, bool), self._protocol.review
+        selected = select(np.hstack(list(scores)), pool.ravel(), everyone, rule, ties.ravel())
+        for own in zip(sites, np.hsplit(selected, studies), self._invalid_folds(sites), strict=True):
+            yield from self._judged(*own)
+
+    def _draw(self, random: np.random.Generator) -> tuple[Ints, Floats, Ints]:
+        """One study's labelled rows, each method's scores, and an order for ties."""
+        drawn = self._setting.draw(random, self._correlation)
+        candidate = binormal([self._auc], self._positive, drawn.shared, sqrt(self._correlation), random)
+        return drawn.sites, np.vstack([candidate, drawn.no_gain, drawn.baselines]), random.permutation(candidate.size)
+
+    def _judged(self, sites: Ints, selected: Flags, invalid_folds: int) -> Iterator[str]:
+        """By the names of a scenario's fields."""
+        protocol, tile, pool = self._protocol, self._setting.splits.tile[sites], self._pool[sites]
+        tally = Tally.of([protocol.candidate, _NO_GAIN, *self._baselines], selected, tile, pool, self._positive)
         support = Support(
             positives=self._setting.positives,
             negatives=self._setting.negatives,
             labelled_tiles=len(tally.tiles),
             unscored_labelled=0,
-            invalid_populated_folds=self._invalid_folds(drawn.sites),
+            invalid_populated_folds=invalid_folds,
             positive_tiles=count(tally.positives > 0),
             observed_features=1,
         )
@@ -192,6 +207,8 @@ class _Simulator:
         if judge(no_gain, support, resampling, protocol).verdict == "supported":
             yield "false_support"
 
-    def _invalid_folds(self, sites: Ints) -> int:
-        train, labels = self._setting.splits.train[:, sites], self._positive.astype(np.int8)
-        return sum(not has_enough_labels(labels[train[fold]], self._protocol.gates) for fold in self._populated)
+    def _invalid_folds(self, sites: Ints) -> list[int]:
+        """In each study."""
+        train, gates = self._setting.splits.train[self._populated[:, None, None], sites], self._protocol.gates
+        positives, negatives = (train[..., rows].sum(axis=-1) for rows in (self._positive, ~self._positive))
+        return list(map(count, ~are_enough(positives, negatives, gates).T))

@@ -13,7 +13,7 @@ from viewrank.study.cohort import NEGATIVE, POSITIVE, Cohort
 from viewrank.study.design import Design
 from viewrank.study.folds import Fold, has_enough_labels
 from viewrank.study.methods.base import Ranker
-from viewrank.study.reviews import rows_by_tile
+from viewrank.study.reviews import rows_by_number
 from viewrank.study.summaries import TileDiversity
 
 
@@ -66,7 +66,7 @@ def refit_on(
 
 def shuffle_within_tiles(labels: Codes, tile: Ints, draws: int, seed: int) -> Codes:
     generator = np.random.default_rng(seed)
-    tiles = [rows for _, rows in rows_by_tile(tile)]
+    tiles = [rows for _, rows in rows_by_number(tile)]
     shuffled = np.empty((draws, len(labels)), labels.dtype)
     for draw in shuffled:
         for rows in tiles:
@@ -81,6 +81,6 @@ def refit_on_shuffles(shuffled: Codes, fold: Fold, method: Method, design: Desig
 
 def tile_diversity(fold: int, labels: Codes, tile: Ints) -> Iterator[TileDiversity]:
     """A shuffle changes nothing in a tile that has one class."""
-    for number, rows in rows_by_tile(tile):
+    for number, rows in rows_by_number(tile):
         positive, negative = count(labels[rows] == POSITIVE), count(labels[rows] == NEGATIVE)
         yield TileDiversity(fold, number, positive, negative, mixed=positive > 0 and negative > 0)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -34,11 +34,12 @@ def highest(scores: Floats, budget: int) -> Flags:
     return selected
 
 
-def rows_by_tile(tile: Ints, among: Flags | None = None) -> Iterator[tuple[int, Ints]]:
-    rows = np.arange(len(tile)) if among is None else np.flatnonzero(among)
-    rows = rows[np.argsort(tile[rows], kind="stable")]
-    tiles, starts = np.unique(tile[rows], return_index=True)
-    return zip(tiles.tolist(), np.split(rows, starts)[1:], strict=True)
+def rows_by_number(number: Ints, among: Flags | None = None) -> Iterator[tuple[int, Ints]]:
+    """The rows of each tile, fold or pool, in ascending order."""
+    rows = np.arange(len(number)) if among is None else np.flatnonzero(among)
+    rows = rows[np.argsort(number[rows], kind="stable")]
+    numbers, starts = np.unique(number[rows], return_index=True)
+    return zip(numbers.tolist(), np.split(rows, starts)[1:], strict=True)
 
 
 def pools_of(splits: Splits, rule: ReviewRule) -> Ints:
@@ -46,11 +47,13 @@ def pools_of(splits: Splits, rule: ReviewRule) -> Ints:
 
 
 def select(scores: Floats, pool: Ints, among: Flags, rule: ReviewRule, tie_rank: Ints | None = None) -> Flags:
-    """Ties go to the row of lower `tie_rank`, or without that to the earlier row."""
-    selected = np.zeros(scores.shape, bool)
-    for _, rows in rows_by_tile(pool, among):
-        rows = rows if tie_rank is None else rows[np.argsort(tie_rank[rows])]
-        selected[:, rows] = highest(scores[:, rows], review_budget(len(rows), rule))
+    """Ties go to the row of lower `tie_rank`, which is from 0 to the number of rows, or else to the earlier row."""
+    selected, rows = np.zeros(scores.shape, bool), np.flatnonzero(among)
+    rows = rows[np.argsort(pool[rows] * len(pool) + (rows if tie_rank is None else tie_rank[rows]))]
+    starts = np.flatnonzero(np.diff(pool[rows], prepend=-1))
+    for size, pools in rows_by_number(np.diff(starts, append=len(rows))):  # pools of one size have one budget
+        own = rows[starts[pools, None] + np.arange(size)].ravel()
+        selected[:, own] = highest(scores[:, own].reshape(-1, size), review_budget(size, rule)).reshape(-1, len(own))
     return selected
 
 
@@ -73,15 +76,12 @@ class Tally:
 
     @classmethod
     def of(cls, methods: Sequence[str], selected: Flags, tile: Ints, pool: Ints, positive: Flags) -> "Tally":
-        tiles, place = np.unique(tile, return_inverse=True)
-
-        def per_tile(flags: Flags) -> Ints:
-            return np.bincount(place[flags], minlength=len(tiles))
-
-        recovered = {name: per_tile(own & positive) for name, own in zip(methods, selected, strict=True)}
+        tiles = np.unique(tile)
+        per_tile, sought_in = partial(np.bincount, minlength=len(tiles)), np.searchsorted(tiles, tile[positive])
+        recovered = {name: per_tile(sought_in[own]) for name, own in zip(methods, selected[:, positive], strict=True)}
         looks, sought = (np.bincount(pool, flags) for flags in (selected[0], positive))
         perfect = int(np.minimum(looks, sought).sum())
-        return cls(tiles, per_tile(positive), recovered, perfect)
+        return cls(tiles, per_tile(sought_in), recovered, perfect)
 
 
 @dataclass(frozen=True)
