@@ -9,8 +9,9 @@ import shutil
 from pathlib import Path
 
 import pytest
+from pandas.testing import assert_frame_equal
 
-from support import check, newest, viewrank
+from support import check, newest, read_frame, run, viewrank
 
 STORED = Path(__file__).parent / "stored"
 CASES = {
@@ -32,6 +33,21 @@ def test_a_stored_attempt_reports_explains_and_verifies(name, tmp_path):
     receipt = check(newest(out), "--data", out / "data")
     assert {study for study, state in receipt["studies"].items() if state == "verified"} == studies
     assert receipt["scope"]["frozen-study"] == (name == "v1-frozen")
+
+
+@pytest.mark.parametrize("study", ["comparison", "ablation"])
+def test_the_frozen_study_gives_what_the_first_release_gave(frozen_again, study):
+    """The tolerances allow for rounding, and for where another release of the logistic solver may stop."""
+    then, now = (read_frame(own / study / "sources.parquet") for own in (newest(STORED / "v1-frozen"), frozen_again))
+    kernel_scores = [name for name in then if name.startswith("score_") and name != "score_linear"]
+    assert_frame_equal(now.filter(regex="^(?!score_)"), then.filter(regex="^(?!score_)"), check_exact=True)
+    assert_frame_equal(now[kernel_scores], then[kernel_scores], rtol=0, atol=1e-11)
+    assert (now.score_linear - then.score_linear).abs().max() < 1e-4
+
+
+@pytest.fixture(scope="module")
+def frozen_again(tmp_path_factory):
+    return run(STORED / "v1-frozen" / "data", tmp_path_factory.mktemp("again"))
 
 
 def test_a_stored_registration_still_pins_its_attempt_and_names_its_drift(tmp_path):

@@ -16,7 +16,7 @@ LAYERS = [  # lowest first
     {"cohort"},
     {"surveys"},
     {"custody"},
-    {"data", "opening", "forecasts", "preflight"},
+    {"data", "opening", "preflight"},
     {"report"},
     {"stages", "pipeline", "power", "scoring", "score_file"},
     {"api"},

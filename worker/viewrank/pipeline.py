@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
-from viewrank.custody.attempt import RECORD, Attempt, find_attempt, new_attempt
+from viewrank.custody.attempt import RECORD, REGISTRATION, Attempt, find_attempt, new_attempt
 from viewrank.custody.guard import require_room
 from viewrank.custody.receipts import current_receipt
 from viewrank.custody.records import AttemptRecord
@@ -82,7 +82,7 @@ def register(
     found = resolve_data(data, spec, spec_path, out)
 
     from viewrank import stages
-    from viewrank.custody.registration import REGISTRATION, read_attachments
+    from viewrank.custody.registration import read_attachments
 
     _, registered = stages.register_data(found, spec, read_attachments(attach), out=out)
     stages.require_same_inputs(found, registered)

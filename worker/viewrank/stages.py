@@ -6,7 +6,7 @@ from pathlib import Path
 
 from viewrank.arrays import Codes
 from viewrank.cohort.source import Source
-from viewrank.custody.attempt import ORIGIN, Attempt
+from viewrank.custody.attempt import AWAITED, ORIGIN, Attempt
 from viewrank.custody.budgets import machine_budgets, sized_budgets
 from viewrank.custody.guard import Guard
 from viewrank.custody.records import Awaited, Control, Controls, Origin
@@ -55,7 +55,7 @@ class Stages:
             log.info(f"registered {len(source.population):,} rows before reading any label")
         with self._guard.stage("comparison"):
             if registered.late:
-                write_json(self._folder / "comparison" / "awaited.json", Awaited(2, registered.late))
+                write_json(self._folder / AWAITED, Awaited(2, registered.late))
             cohort = self._read_out(source)
             published = source if isinstance(source, SavedArrays) else None
             del source

@@ -20,12 +20,13 @@ from viewrank import child
 from viewrank.api.staging import PathLike, Tabular, as_arrow, is_a, write_table
 from viewrank.cohort.inputs import root_of
 from viewrank.custody.artifacts import read_table
+from viewrank.custody.attempt import REGISTERED_SPEC
 from viewrank.custody.receipts import Finding, Statement
 from viewrank.custody.stored import read_comparison
 from viewrank.errors import BudgetError, InputError, ViewrankError
 from viewrank.report import words
 from viewrank.report.results import load_results
-from viewrank.report.standing import REGISTERED_SPEC, Standing, standing_of
+from viewrank.report.standing import Standing, standing_of
 from viewrank.report.table import Table
 from viewrank.study.summaries import ComparisonSummary, Interval, OwnComparisonSummary, Verdict
 

@@ -1,6 +1,6 @@
 """Pairs parents with the rows of another catalogue, by position or by key, streaming that catalogue (J1 to J8)."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -89,25 +89,41 @@ def positions_for(join: Join, given: Mapping[str, Floats], sky: Sky) -> tuple[Fl
 
 def match_by_position(name: str, join: Join, catalogue: Catalogue, given: Mapping[str, Floats], sky: Sky) -> Match:
     assert join.radius_arcsec
-    longitude, latitude = positions_for(join, given, sky)
-    placed = np.flatnonzero(~np.isnan(longitude + latitude))
-    index = SkyIndex(longitude[placed], latitude[placed], join.radius_arcsec, sky)
-    room, axes = _MOST_PAIRS + _MORE_FOR_EACH_PARENT * len(longitude), list(join.coordinates.values())
+    position = positions_for(join, given, sky)
+    room = _MOST_PAIRS + _MORE_FOR_EACH_PARENT * len(position[0])
+
+    def watch(rows: int, pairs: int) -> None:
+        _say_progress(name, rows)
+        if pairs > room:
+            raise InputError(
+                f'{catalogue}: over {room:,} pairs lie within {join.radius_arcsec:g}" of the {len(position[0]):,} '
+                f"rows, so the nearest would be a matter of chance. Lower `radius_arcsec` under [join.{name}]."
+            )
+
+    return match_near(position, join.radius_arcsec, catalogue, list(join.coordinates.values()), sky, join.id, watch)
+
+
+def match_near(
+    position: tuple[Floats, Floats],
+    radius_arcsec: float,
+    catalogue: Catalogue,
+    axes: Sequence[str],
+    sky: Sky,
+    named_by: str | None = None,
+    watch: Callable[[int, int], None] = lambda *_: None,
+) -> Match:
+    """`axes` are the catalogue's coordinates. `watch` is told the rows read and the pairs found so far."""
+    placed = np.flatnonzero(~np.isnan(position[0] + position[1]))
+    index = SkyIndex(position[0][placed], position[1][placed], radius_arcsec, sky)
     found, names, total, skipped, paired = [np.empty((5, 0))], [], 0, 0, 0
-    for rows in catalogue.stream([*axes, join.id] if join.id else axes):
-        _say_progress(name, total)
+    for rows in catalogue.stream([*axes, named_by] if named_by else axes):
         x, y = rows.position(*axes)
         total, skipped = total + len(rows), skipped + count(np.isnan(x + y))
         for pairs in index.pieces(x, y):
-            if not len(at := pairs.point):
-                continue
-            found.append(np.array([placed[pairs.target], rows.numbered[at], x[at], y[at], pairs.separation]))
-            names.append(rows.take(at, [join.id]).keys(join.id) if join.id else pa.nulls(len(at), pa.string()))
-            if (paired := paired + len(at)) > room:
-                raise InputError(
-                    f'{catalogue}: over {room:,} pairs lie within {join.radius_arcsec:g}" of the {len(longitude):,} '
-                    f"rows, so the nearest would be a matter of chance. Lower `radius_arcsec` under [join.{name}]."
-                )
+            watch(total, paired := paired + len(pairs.point))
+            if len(at := pairs.point):
+                found.append(np.array([placed[pairs.target], rows.numbered[at], x[at], y[at], pairs.separation]))
+                names.append(rows.take(at, [named_by]).keys(named_by) if named_by else pa.nulls(len(at), pa.string()))
     table = np.concatenate(found, axis=1)
     order = np.argsort(table[0], kind="stable")
     (parent, numbered), places = table[:2, order].astype(np.int64), table[2:, order]

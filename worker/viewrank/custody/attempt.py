@@ -16,9 +16,13 @@ from viewrank.errors import INTERNAL_ERROR, InputError, outcome, printable
 from viewrank.io.files import hashes_in, sha256_of, write_json
 from viewrank.progress import log
 from viewrank.records import FORMAT_VERSION
+from viewrank.spec.loading import USER_SPEC
 from viewrank.spec.protocol import StudyName
 
 RECORD, LOG, MANIFEST, ORIGIN = "attempt.json", "log.txt", "manifest.json", "origin.json"
+REGISTRATION = "registration.json"
+REGISTERED, REGISTERED_SPEC = f"registration/{REGISTRATION}", f"registration/specs/{USER_SPEC}"
+AWAITED, COMPARISON_SUMMARY = "comparison/awaited.json", "comparison/summary.json"
 _ID = "%Y%m%dT%H%M%S.%fZ"
 
 

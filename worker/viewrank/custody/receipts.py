@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from msgspec import Struct
 
-from viewrank.custody.attempt import MANIFEST
+from viewrank.custody.attempt import COMPARISON_SUMMARY, MANIFEST
 from viewrank.errors import InputError
 from viewrank.io.files import hashes_in, read_json
 
@@ -152,7 +152,7 @@ def receipts_of(attempt: Path, hashes: Mapping[str, str]) -> list[Receipt]:
 
 
 def stated_verdict(attempt: Path) -> str | None:
-    summary = read_if_sound(attempt / "comparison" / "summary.json", _Summary)
+    summary = read_if_sound(attempt / COMPARISON_SUMMARY, _Summary)
     return summary.verdict if summary else None
 
 

@@ -16,6 +16,7 @@ from msgspec.structs import replace
 import viewrank
 from viewrank.cohort.inputs import SPLITS, Inputs
 from viewrank.cohort.split_file import split_file_bytes
+from viewrank.custody.attempt import REGISTRATION
 from viewrank.custody.records import Build, RegisteredFile, Registration
 from viewrank.errors import InputError
 from viewrank.io.files import InputFile, json_bytes, read_json, sha256_of, write_bytes
@@ -24,8 +25,6 @@ from viewrank.records import Format
 from viewrank.spec import Spec
 from viewrank.study.cohort import Population
 from viewrank.study.summaries import Study
-
-REGISTRATION = "registration.json"
 
 
 @dataclass(frozen=True)

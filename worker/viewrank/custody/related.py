@@ -11,7 +11,7 @@ from msgspec import Struct
 from viewrank.arrays import Flags, Floats, count
 from viewrank.cohort.sky import ARCSEC_PER_DEGREE, SkyIndex, separation
 from viewrank.custody.artifacts import read_table
-from viewrank.custody.attempt import RECORD, attempts_in
+from viewrank.custody.attempt import RECORD, REGISTERED, attempts_in
 from viewrank.custody.receipts import EARLIER_ATTEMPTS, RelatedAttempt, read_if_sound, stated_verdict
 from viewrank.io.files import json_bytes
 from viewrank.spec.protocol import Sky
@@ -101,4 +101,4 @@ def disclosure(out: Path, population: Population, sky: Sky) -> dict[str, bytes]:
 
 
 def _registration_of(attempt: Path) -> _Registration | None:
-    return read_if_sound(attempt / "registration" / "registration.json", _Registration)
+    return read_if_sound(attempt / REGISTERED, _Registration)

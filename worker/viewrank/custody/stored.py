@@ -5,12 +5,11 @@ from pathlib import Path
 
 import msgspec
 
-from viewrank.custody.attempt import LOG
+from viewrank.custody.attempt import AWAITED, COMPARISON_SUMMARY, LOG, REGISTERED, REGISTERED_SPEC
 from viewrank.custody.records import AttemptRecord, Awaited, RegisteredFile, Registration
 from viewrank.io.files import read_json
 from viewrank.records import Format
 from viewrank.spec import Spec, load_spec
-from viewrank.spec.loading import USER_SPEC
 from viewrank.spec.settings import Budgets
 from viewrank.spec.table_study import Feature, View
 from viewrank.study.summaries import ComparisonSummary, OwnComparisonSummary
@@ -23,17 +22,17 @@ class _Versioned(msgspec.Struct):
 
 
 def read_registration(attempt: Path) -> Registration:
-    return read_json(attempt / "registration" / "registration.json", Registration)
+    return read_json(attempt / REGISTERED, Registration)
 
 
 def read_awaited(attempt: Path) -> list[RegisteredFile]:
-    path = attempt / "comparison" / "awaited.json"
+    path = attempt / AWAITED
     return read_json(path, Awaited).inputs if path.exists() else []
 
 
 def read_comparison(attempt: Path) -> ComparisonSummary:
     """In format 2 it is an `OwnComparisonSummary`."""
-    path = attempt / "comparison" / "summary.json"
+    path = attempt / COMPARISON_SUMMARY
     return read_json(
         path, OwnComparisonSummary if read_json(path, _Versioned).format_version == 2 else ComparisonSummary
     )
@@ -41,7 +40,7 @@ def read_comparison(attempt: Path) -> ComparisonSummary:
 
 def registered_spec(attempt: Path, given: Path | None = None) -> Spec:
     """The attempt's copy of the user's spec, or else `given`, under the rules of its format and with its features."""
-    registration, copy = read_registration(attempt), attempt / "registration" / "specs" / USER_SPEC
+    registration, copy = read_registration(attempt), attempt / REGISTERED_SPEC
     spec = load_spec(given or (copy if copy.is_file() else None), stored_as=registration.format_version)
     if not registration.views:
         return spec

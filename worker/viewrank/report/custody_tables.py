@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import asdict
 
-from viewrank.custody.attempt import ORIGIN
+from viewrank.custody.attempt import AWAITED, ORIGIN
 from viewrank.custody.receipts import Finding, Predicate, read_if_sound
 from viewrank.custody.records import Awaited, Build, Origin, Registration, StageRecord
 from viewrank.custody.stored import budgets_in_force
@@ -33,7 +33,7 @@ def custody_tables(standing: Standing) -> Iterator[Table]:
     registration, receipt = standing.registration, standing.receipt
     yield Table("provenance", "The attempt's record", [{"Item": item, "Value": own} for item, own in _facts(standing)])
     if registration:
-        yield _inputs(registration, read_if_sound(standing.folder / "comparison" / "awaited.json", Awaited))
+        yield _inputs(registration, read_if_sound(standing.folder / AWAITED, Awaited))
         yield _related(standing, registration)
     if standing.record:
         rows = [_stage(stage, budgets_in_force(standing.record, registration)) for stage in standing.record.stages]

@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
-from viewrank.custody.attempt import LOG, MANIFEST, RECORD, find_attempt
+from viewrank.custody.attempt import LOG, MANIFEST, RECORD, REGISTERED, REGISTERED_SPEC, find_attempt
 from viewrank.custody.receipts import (
     Predicate,
     Receipt,
@@ -24,12 +24,9 @@ from viewrank.errors import InputError
 from viewrank.io.files import hashes_in, sha256_of
 from viewrank.report.table import counted, listed
 from viewrank.spec import load_spec
-from viewrank.spec.loading import USER_SPEC
 
 State = Literal["verified", "unverified", "stale", "check_failed", "altered", "unreadable", "failed", "cut_off"]
 
-REGISTRATION = "registration/registration.json"
-REGISTERED_SPEC = f"registration/specs/{USER_SPEC}"
 WORDS: dict[State, tuple[str, str]] = {
     "verified": ("Verified", "An independent program rebuilt this result"),
     "unverified": ("Not yet verified", "No independent check has passed, so do not quote these figures yet."),
@@ -174,7 +171,7 @@ def standing_of(run: str | None, out: Path) -> Standing:
     receipt, record = deciding_receipt(receipts), read_if_sound(folder / RECORD, AttemptRecord)
     state, reasons = _fault(folder, record, hashes) or _outcome_of_check(receipt, receipts)
     own_out = folder.parent.parent if folder.parent.name == "runs" else out
-    registration = read_if_sound(folder / REGISTRATION, Registration)
+    registration = read_if_sound(folder / REGISTERED, Registration)
     return Standing(folder, own_out, state, reasons, record, registration, receipt, receipts)
 
 
@@ -210,4 +207,4 @@ def _outcome_of_check(receipt: Receipt | None, receipts: Sequence[Receipt]) -> t
 
 
 def _registration_hash(attempt: Path) -> str | None:
-    return sha256_of(attempt / REGISTRATION) if (attempt / REGISTRATION).is_file() else None
+    return sha256_of(attempt / REGISTERED) if (attempt / REGISTERED).is_file() else None

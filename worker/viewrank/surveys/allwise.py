@@ -6,8 +6,9 @@ from functools import partial
 
 import numpy as np
 
-from viewrank.arrays import Flags, Floats, Ints, count
-from viewrank.cohort.sky import SkyIndex, at_nearest, distinct_positions
+from viewrank.arrays import Flags, Floats, Ints
+from viewrank.cohort.joins import match_near
+from viewrank.cohort.sky import at_nearest, distinct_positions
 from viewrank.cohort.source import Measured
 from viewrank.errors import InputError
 from viewrank.io.cells import Rows
@@ -73,25 +74,17 @@ class AnchorPositions:
 def find_candidates(allwise: Catalogue, ra: Floats, dec: Floats, protocol: Protocol) -> Candidates:
     """Reads positions only. They settle where each anchor is, though not yet which of two twins it is."""
     radius = protocol.catalogues.anchor.radius_arcsec
-    index, total, unplaced = SkyIndex(ra, dec, radius, protocol.sky), 0, 0
-    found = [np.empty((5, 0))]
-    for rows in allwise.stream(_POSITION):
-        source_ra, source_dec = rows.position(*_POSITION)
-        total, unplaced = total + len(rows), unplaced + count(np.isnan(source_ra + source_dec))
-        pairs = index.pairs(source_ra, source_dec)
-        at = pairs.point
-        found.append(np.array([pairs.target, rows.numbered[at], source_ra[at], source_dec[at], pairs.separation]))
-    table = np.concatenate(found, axis=1)
-    if total > unplaced and not table.size:
+    match = match_near((ra, dec), radius, allwise, _POSITION, protocol.sky)
+    if match.rows > match.skipped and not len(match.parent):
         raise InputError(
-            f'{allwise}: none of its {total - unplaced:,} sources is within {radius:g}" of a parent clump. '
+            f'{allwise}: none of its {match.rows - match.skipped:,} sources is within {radius:g}" of a parent clump. '
             "Check that both are in ICRS degrees and cover the same sky, or give a header alone to leave it out."
         )
-    owner, numbered, source_ra, source_dec, separation = table[:, np.argsort(table[0], kind="stable")]
-    parent = owner.astype(np.int64)
-    at_anchor = at_nearest(parent, source_ra, source_dec, separation, protocol.sky)
-    screen = AllwiseScreen(total, unplaced, candidates=len(parent), anchored=len(np.unique(parent)))
-    return Candidates(parent, numbered.astype(np.int64), source_ra, source_dec, separation, at_anchor, screen)
+    assert match.places is not None
+    source_ra, source_dec, separation = match.places
+    at_anchor = at_nearest(match.parent, source_ra, source_dec, separation, protocol.sky)  # A3 takes RA as written
+    screen = AllwiseScreen(match.rows, match.skipped, len(match.parent), anchored=len(np.unique(match.parent)))
+    return Candidates(match.parent, match.numbered, source_ra, source_dec, separation, at_anchor, screen)
 
 
 def anchor_positions(candidates: Candidates) -> AnchorPositions:
