@@ -73,13 +73,11 @@ class Site:
         then both sides must have it in the same places. A `relative` tolerance grows with an expected value over 1.
         """
         saved, rebuilt = np.asarray(found), np.asarray(expected)
-        if tolerance is None:
-            same = saved == rebuilt
-        else:
-            size = np.where(np.isfinite(rebuilt), np.maximum(1, np.abs(rebuilt)), 1) if relative else 1
-            same = np.abs(saved - rebuilt) <= tolerance * size
+        same = saved == rebuilt if tolerance is None else np.abs(saved - rebuilt) <= tolerance
         if nullable and saved.dtype.kind == rebuilt.dtype.kind == "f":
             same |= np.isnan(saved) & np.isnan(rebuilt)
+        if relative and tolerance is not None and not np.all(same):
+            same |= np.isfinite(rebuilt) & (np.abs(saved - rebuilt) <= tolerance * np.abs(rebuilt))
         if np.all(same):
             return True
         first = tuple(int(index) for index in np.unravel_index(np.argmin(same), np.shape(same)))

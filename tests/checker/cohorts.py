@@ -10,6 +10,7 @@ import pyarrow.parquet as parquet
 import pytest
 
 from viewrank_check.errors import InputError
+from viewrank_check.guard import Guard
 from viewrank_check.reading.files import InputTable
 from viewrank_check.rebuild.own.population import from_own
 from viewrank_check.rebuild.own.resolved import resolve_plan
@@ -61,7 +62,7 @@ def rebuild(folder, text, table, **joins):
         tables[name] = InputTable(paths, study.layouts[name], study.columns, entry)
     resolved = resolve_plan(study.plan, tables)
     with np.errstate(all="ignore"):
-        return resolved, *from_own(tables, study.plan, resolved, study)
+        return resolved, *from_own(tables, study.plan, resolved, study, Guard(study.budgets, folder))
 
 
 @contextmanager

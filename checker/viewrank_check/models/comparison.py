@@ -15,7 +15,7 @@ from ..rebuild.cohort import NEGATIVE, POSITIVE, Cohort, Labels, count
 from ..spec.methods import Method
 from ..spec.protocol import Gates
 from .completion import fit_scaling
-from .fold import Fit, Fold, Groundwork
+from .fold import Fit, Fold, Groundwork, design_width
 from .kernel import kernel_bytes
 from .logistic import LogisticLoss
 
@@ -45,10 +45,7 @@ def has_enough_labels(labels: Labels, gates: Gates) -> bool:
 
 def check_models(audit: Audit, cohort: Cohort, sources: SavedTable) -> Fitted:
     study, folds = audit.study, range(audit.study.protocol.splits.folds)
-    most = max(len(cohort.references(number)) for number in folds)
-    if study.format > 1:
-        most = min(most, study.own.landmarks.past)
-    audit.guard.expect(kernel_bytes(most), f"a kernel over {most:,} references")
+    _expect_memory(audit, cohort)
     reasons = {number: _why_invalid(audit, cohort, number) for number in folds}
     invalid = {number: reason for number, reason in reasons.items() if reason}
     scored = ~np.isin(cohort.splits.fold, list(invalid))
@@ -63,6 +60,18 @@ def check_models(audit: Audit, cohort: Cohort, sources: SavedTable) -> Fitted:
             fit.check_scores(site, what, column, study)
             fit.check_ties(site, what, column)
     return Fitted(valid, invalid, scored, scores)
+
+
+def _expect_memory(audit: Audit, cohort: Cohort) -> None:
+    """Refuse now if the largest kernel, or the widest design of the largest fold, cannot be held."""
+    study, folds = audit.study, range(audit.study.protocol.splits.folds)
+    most = max(len(cohort.references(number)) for number in folds)
+    if study.format > 1:
+        most = min(most, study.own.landmarks.past)
+    audit.guard.expect(kernel_bytes(most), f"a kernel over {most:,} references")
+    rows = max(len(cohort.references(number)) + len(cohort.held_out(number)) for number in folds)
+    columns = max(map(design_width, study.comparison_methods))
+    audit.guard.expect(rows * columns * cohort.features.itemsize, f"a design of {rows:,} rows and {columns:,} columns")
 
 
 def note_tied_directions(audit: Audit, fitted: Fitted) -> None:
@@ -103,7 +112,7 @@ def _solver_fails(audit: Audit, cohort: Cohort, number: int) -> bool:
     scaling = fit_scaling(cohort.features, cohort.splits.trains[:, number], protocol.scaling)
     fold = Fold(audit, cohort, number, Groundwork(*scaling))
     logistic = [method for method in audit.study.comparison_methods if method.ranker == "logistic"]
-    designs = [fold.design(method)[0][: len(fold.references)] for method in logistic]
+    designs = [fold.design(method, np.empty(0, np.int64))[0] for method in logistic]
     return any(LogisticLoss(rows, fold.labels, protocol.logistic).defeats_the_workers_solver() for rows in designs)
 
 

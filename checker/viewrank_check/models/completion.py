@@ -1,11 +1,14 @@
 """Scaling (C4), low-rank completion (C5, U9) and encoding (C6)."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..reading.cells import Bools, Floats, Ints
+from ..rebuild.cohort import quartiles
 from ..spec.own_keys import OwnEmbedding
 from ..spec.protocol import Embedding, Scaling
 
@@ -19,9 +22,9 @@ def fit_scaling(features: Floats, trains: Bools, rules: Scaling) -> tuple[Floats
     """Each feature's median and scale, from the training rows alone."""
     median, scale = np.zeros(features.shape[1]), np.ones(features.shape[1])
     for index, column in enumerate(features.T):
-        observed = np.sort(column[trains & ~np.isnan(column)])
+        observed = column.compress(trains & ~np.isnan(column))
         if len(observed):
-            lower, median[index], upper = np.quantile(observed, [0.25, 0.5, 0.75], overwrite_input=True)
+            lower, median[index], upper = quartiles(observed)
             scale[index] = upper - lower if upper - lower >= rules.min_spread else 1
     return median, scale
 
@@ -30,7 +33,7 @@ def standardise(features: Floats, median: Floats, scale: Floats, rules: Scaling)
     z = features - median
     z /= scale
     np.clip(z, -rules.clip, rules.clip, out=z)
-    z[np.isnan(z) | (z == 0)] = 0  # -0.0 too, so that equal values have equal bytes
+    np.copyto(z, 0, where=np.isnan(z))
     return z
 
 
@@ -38,6 +41,25 @@ def distinct_rows(matrix: NDArray[np.uint8]) -> tuple[Ints, Ints]:
     """The first of each set of equal rows of bytes, and the set of each row."""
     keys = np.ascontiguousarray(matrix).view(f"V{matrix.shape[1]}").ravel()
     return np.unique(keys, return_index=True, return_inverse=True)[1:]
+
+
+def first_equal_rows(rows: Ints, parts: Iterable[Callable[[Ints], NDArray[Any]]]) -> Ints:
+    """For each of `rows`, the place among them of the first that equals it in every part. NaN equals NaN here.
+
+    A part gives some columns of any rows. It is asked only for those that still have an equal, so most cost little.
+    """
+    first, tied = np.zeros(len(rows), np.int64), np.arange(len(rows))
+    for part in parts:
+        if not len(tied):
+            break
+        values = part(rows[tied])
+        if values.dtype.kind == "f":  # equal values must have equal bytes, which -0.0 and NaN need not
+            values = np.where(np.isnan(values), np.nan, values + 0.0)
+        keys = [np.ascontiguousarray(key).view(np.uint8) for key in (first[tied, None], values)]
+        firsts, sets = distinct_rows(np.hstack(keys))
+        first[tied] = tied[firsts][sets]
+        tied = tied[np.bincount(sets)[sets] > 1]
+    return first
 
 
 @dataclass(frozen=True)

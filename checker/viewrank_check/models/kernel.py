@@ -37,7 +37,7 @@ class Gaussian:
         origin, unit = self.centres.mean(axis=0), np.sqrt(self.width)
         centres = (self.centres - origin) / unit
         right = np.vstack([centres.T, -np.ones(len(centres)), -_half_squares(centres)])
-        step = max(1, BLOCK_VALUES // len(centres))
+        step = max(BLOCK_VALUES // len(centres), len(right))  # a wide design is worth a larger product
         for start in range(0, len(design), step):
             block = slice(start, start + step)
             rows = (design[block] - origin) / unit

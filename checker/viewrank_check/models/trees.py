@@ -148,22 +148,21 @@ class TreeRanker(Ranker):
         return [BinnedColumn(values, self.rules.bins) for values in self.references.design.T]
 
     def confirm(self, fits: list[SavedFit], others: Floats) -> list[Scores]:
-        design = np.empty((len(self.references) + len(others), others.shape[1]), order="F")
-        np.concatenate([self.references.design, others], out=design)
-        return [self._confirm(fit, design) for fit in fits]
+        return [self._confirm(fit, others) for fit in fits]
 
-    def _confirm(self, fit: SavedFit, design: Floats) -> Scores:
-        site, references = fit.at(Code.TREES), slice(len(self.references))
-        y, weights, scores = fit.labels == POSITIVE, class_weights(fit.labels), np.zeros(len(design))
+    def _confirm(self, fit: SavedFit, others: Floats) -> Scores:
+        site, y, weights = fit.at(Code.TREES), fit.labels == POSITIVE, class_weights(fit.labels)
+        scores, other_scores = np.zeros(len(y)), np.zeros(len(others))
         right_so_far = True  # the trees after a wrong one would only repeat its fault
         for number, tree in enumerate(self._read(fit)):
-            leaf_of = tree.leaf_of(design)
+            leaf_of = tree.leaf_of(self.references.design)
             if right_so_far:
-                p = expit(scores[references])
-                boosted = Round(tree, leaf_of[references], weights * (p - y), weights * p * (1 - p), self.rules)
+                p = expit(scores)
+                boosted = Round(tree, leaf_of, weights * (p - y), weights * p * (1 - p), self.rules)
                 right_so_far = self._check_round(site, f"tree {number} of {fit.name}", boosted)
             scores += tree.value[leaf_of]
-        return Scores(scores)
+            other_scores += tree.value[tree.leaf_of(others)]
+        return Scores(np.concatenate([scores, other_scores]))
 
     def _check_round(self, site: Site, name: str, boosted: Round) -> bool:
         """A finding's index is that of the node."""

@@ -23,6 +23,7 @@ from .source import Source
 from .units import conversion_of, equinox_of, spelt_as
 
 MOST_HOURS, MOST_RADIANS = 24, 6.3  # of either sign
+PARQUET_COLUMNS = 32  # read in one pass
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,21 @@ class InputTable:
 
     def matching(self, pattern: str) -> list[str]:
         return [self.header.names[place] for place in self.header.places(pattern, Column())]
+
+    def passes(self, names: Iterable[str]) -> list[list[str]]:
+        """The distinct names, in the groups in which they are best read. Parquet buffers each column that is open."""
+        distinct = list(dict.fromkeys(names))
+        step = PARQUET_COLUMNS if all(map(is_parquet, self.parts)) else max(1, len(distinct))
+        return [distinct[start : start + step] for start in range(0, len(distinct), step)]
+
+    def vector_sizes(self, names: Iterable[str]) -> dict[str, int | None]:
+        """`vector_size` of many columns. One block shows which of them are lists, and only those are read further."""
+        sizes: dict[str, int | None] = {}
+        for group in self.passes(names):
+            first = next(filter(len, self.blocks(group)), None)
+            for name in group:
+                sizes[name] = self.vector_size(name) if first and is_list(first.columns[name].type) else None
+        return sizes
 
     def vector_size(self, name: str) -> int | None:
         """None for a column that is not a vector."""

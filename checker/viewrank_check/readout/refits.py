@@ -59,8 +59,8 @@ class Refits:
         return assessment(discrimination(labels, train), discrimination(self.test_labels, test))
 
     def subject(self, fold: Fold, method: Method, fit: Fit) -> Subject:
-        design, _ = fold.design(method)
-        return Subject(method, fit, fold.references_of(design[: len(self.references)].copy()), design[self.test_rows])
+        design, _ = fold.design(method, self.test_rows)
+        return Subject(method, fit, fold.references_of(design), design[len(self.references) :])
 
     def invalid_curves(self) -> list[Json]:
         return [self._point(method, index) for index in range(len(self.subsets)) for method in self.methods]

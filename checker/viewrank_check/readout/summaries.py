@@ -93,9 +93,8 @@ def _strata(cohort: Cohort, reviews: Reviews, study: Study) -> Iterator[Json]:
             contents = {"counts": reviews.census(rows), "methods": reviews.loads(rows)}
             yield {"kind": kind, "name": name, "level": level, "median": median} | contents
 
-    missing = np.isnan(cohort.features)
     for name, columns in study.views.items():
-        absent = np.asarray(missing[:, columns].all(axis=1))
+        absent = ~cohort.has_any(columns)
         yield from strata("view", name, None, present=~absent, missing=absent)
     for name in study.protocol.stratify_by:
         values = cohort.features[:, study.features.index(name)]

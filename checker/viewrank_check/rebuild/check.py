@@ -60,7 +60,7 @@ def _format_2_population(
         raise Halt
     saved = SavedCohort(audit)
     if resolved:
-        cohort, trail = from_own(inputs.tables, plan, resolved, audit.study)
+        cohort, trail = from_own(inputs.tables, plan, resolved, audit.study, audit.guard)
     else:
         cohort, trail = from_saved(audit, saved, inputs.source), None
     check_untouched(audit, inputs)

@@ -1,6 +1,6 @@
 """What every source of inputs is turned into: rows, splits, labels, and features with their reasons."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -50,6 +50,14 @@ class Cohort:
     def held_out(self, fold: int) -> Ints:
         return np.flatnonzero(self.splits.fold == fold)
 
+    def has_any(self, features: Iterable[int]) -> Bools:
+        """Whether each row has any of these features."""
+        lacks_all = np.ones(len(self.features), bool)
+        for feature in features:
+            if lacks_all.any():
+                lacks_all &= np.isnan(self.features[:, feature])
+        return ~lacks_all
+
     def identity_columns(self) -> dict[str, NDArray[Any]]:
         return {"tile": self.splits.tile, "fold": self.splits.fold, "group": self.designations[self.splits.group]}
 
@@ -64,6 +72,19 @@ class Ledgers:
 
 def count(chosen: NDArray[Any]) -> int:
     return int(np.count_nonzero(chosen))
+
+
+def quartiles(values: Floats) -> list[float]:
+    """`np.quantile` at 1/4, 1/2 and 3/4, to the last bit. It selects one place at a time, which is much the quicker."""
+    values, start, found = values.copy(), 0, []
+    for quarters in (1, 2, 3):
+        place, remainder = divmod((len(values) - 1) * quarters, 4)
+        values[start:].partition(place - start)
+        below = values[place]
+        above, share = values[place + 1 :].min() if remainder else below, remainder / 4
+        found.append(float(below + (above - below) * share if share < 0.5 else above - (above - below) * (1 - share)))
+        start = place
+    return found
 
 
 def spread(values: NDArray[Any], index: Ints) -> Floats:

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from ...reading.cells import Bools, Floats, Ints
 from ...spec.values import Form
+from ..cohort import quartiles
 
 NINES = [
     sign * (10.0**a - 10.0**-b)
@@ -24,6 +25,7 @@ MARKERS = [
     *(sign * float(limit) for limit in TYPE_LIMITS for sign in (-1, 1)),
     *(-32768.0, 65535.0, 2.0**32),
 ]
+SMALLEST_MARKER = min(map(abs, MARKERS))
 EMPTY_WORDS = {
     *("none", "null", "nan", "na", "nil", "nd", "nodata", "novalue", "nomatch", "notavailable", "notapplicable"),
     *("missing", "masked", "blank", "empty", "unknown", "unk", "undefined", "undef", "indef", "inf", "infinity"),
@@ -53,11 +55,12 @@ class _Numbers:
 
     def __init__(self, column: Floats) -> None:
         self.values, self.counts = np.unique(column, return_counts=True)
-        is_marker = _among(self.values, MARKERS)
+        is_marker = np.abs(self.values) >= SMALLEST_MARKER - 1  # most columns have few values to look up
+        is_marker[is_marker] = _among(self.values[is_marker], MARKERS)
         is_ordinary = ~is_marker & (self.values != 0) & (self.values != -1)
         self.markers = self.values[is_marker]
         self.ordinary, self.ordinary_counts = self.values[is_ordinary], self.counts[is_ordinary]
-        self.whole = bool(np.all(self.ordinary % 1 == 0))
+        self.whole = bool(np.all(self.ordinary == np.floor(self.ordinary)))
 
     def n(self, x: float) -> int:
         at = np.searchsorted(self.values, x)
@@ -106,8 +109,8 @@ class _Numbers:
 
 
 def interquartile_range(values: Floats) -> float:
-    lower, upper = np.percentile(values, [25, 75])
-    return float(upper - lower)
+    lower, _, upper = quartiles(values)
+    return upper - lower
 
 
 class Forms:

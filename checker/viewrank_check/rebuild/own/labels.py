@@ -51,7 +51,7 @@ def refuse_placeholders(column: Column, doubtful: list[Form], real_values: Itera
 def refuse_fill_values(evaluate: Evaluator, column: Column, rows: Bools, real_values: Iterable[float]) -> None:
     """L8."""
     cells = evaluate(column)
-    for value in suspect_numbers(cells.values[rows & ~cells.missing], real_values):
+    for value in suspect_numbers(cells.values.compress(rows & ~cells.missing), real_values):
         raise InputError("L8", f"{value:g} in {spelling(column)} seems to mean that a value is missing")
 
 

@@ -6,7 +6,6 @@ from ...audit import Audit
 from ...custody.tables import SavedTable
 from ...findings import Code
 from ...reading.cells import Texts
-from ...spec.expressions import Column
 from ...spec.plan import Plan
 from ..cohort import LEDGERS
 from .joins import Match, statistics
@@ -81,11 +80,7 @@ def _check_formulas(audit: Audit, features: list[Feature]) -> None:
 
 
 def _check_inputs(audit: Audit, trail: Trail, designations: Texts) -> None:
-    derived = [
-        feature
-        for feature in trail.resolved.features
-        if feature.vector is None and (feature.where is not None or not isinstance(feature.value, Column))
-    ]
+    derived = [feature for feature in trail.resolved.features if feature.has_inputs_saved]
     columns = {f"input_{spelling(column)}": column for feature in derived for column in feature.inputs}
     layout = {name: "string?" if column.as_text else "double?" for name, column in columns.items()}
     table = SavedTable(audit, INPUTS, layout={"designation": "string"} | layout)

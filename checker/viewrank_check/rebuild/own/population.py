@@ -1,10 +1,13 @@
 """A cohort from a user's catalogues, from top to bottom."""
 
+import math
+from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
 
 from ...errors import InputError
+from ...guard import Guard
 from ...reading.cells import Floats
 from ...spec.expressions import TABLE, Column
 from ...spec.plan import Plan
@@ -22,6 +25,8 @@ from .parents import Parents, read_parents
 from .readings import Reading, read_cells
 from .resolved import Feature, ResolvedPlan, Tables
 
+BYTES_PER_CELL = 9  # a feature's value and its reason
+
 
 @dataclass(frozen=True)
 class Trail:
@@ -32,10 +37,14 @@ class Trail:
     readings: dict[Column, Reading]
 
 
-def from_own(tables: Tables, plan: Plan, resolved: ResolvedPlan, study: Study) -> tuple[Cohort, Trail]:
+def from_own(tables: Tables, plan: Plan, resolved: ResolvedPlan, study: Study, guard: Guard) -> tuple[Cohort, Trail]:
     parents = read_parents(tables[TABLE], plan.table)
     rows = len(parents)
-    readings = read_cells(tables[TABLE], resolved.columns_of(TABLE), rows, np.arange(rows), parents.rows)
+    shape = rows, len(resolved.features)
+    guard.expect(math.prod(shape) * BYTES_PER_CELL, f"{rows:,} rows of {shape[1]:,} features")
+    features = np.empty(shape, order="F")
+    homes = {column: features[:, index] for column, index in _single_uses(resolved.features).items()}
+    readings = read_cells(tables[TABLE], resolved.columns_of(TABLE), rows, np.arange(rows), parents.rows, homes)
     of_table = Evidence(study, rows, readings, {})
     matches, links = {}, []
     for name in plan.joins:
@@ -44,17 +53,27 @@ def from_own(tables: Tables, plan: Plan, resolved: ResolvedPlan, study: Study) -
         if not len(match.parent):
             raise InputError("J4", f"the join {name} has no pair")
         used = match.parent[match.used], match.row[match.used]
-        readings |= read_cells(tables[name], resolved.columns_of(name), rows, *used)
+        readings |= read_cells(tables[name], resolved.columns_of(name), rows, *used, homes)
         matches[name] = match
         links += link
     evidence = Evidence(study, rows, readings, {name: match.matched(rows) for name, match in matches.items()})
     links += [group_link(evidence, column, group) for column, group in resolved.groups]
     positions = complete_positions(parents.coordinates, study.protocol.sky)
     splits, blocks = make_blocks(positions, links, study.own)
-    features, reasons = _tabulate(evidence, resolved.features)
+    reasons = _tabulate(evidence, resolved.features, features)
     labels = make_labels(evidence, resolved.label)
     cohort = Cohort(parents.designations, positions, np.ones(rows, bool), splits, features, reasons, labels, blocks)
-    return cohort, Trail(resolved, matches, readings)
+    return cohort, Trail(resolved, matches, {column: readings[column] for column in readings if column not in homes})
+
+
+def _single_uses(features: list[Feature]) -> dict[Column, int]:
+    """The columns that one feature alone reads and that no ledger shows, each with the index of its feature.
+
+    Such a column is read into its feature's place and then replaced by it, so an embedding is never held twice.
+    """
+    readers = Counter(column for feature in features for column in feature.inputs)
+    firsts = ((index, feature.inputs[0]) for index, feature in enumerate(features) if not feature.has_inputs_saved)
+    return {column: index for index, column in firsts if readers[column] == 1}
 
 
 def _by_position(
@@ -83,25 +102,24 @@ def _by_key(
     return match, [(np.flatnonzero(linked), place[linked])]
 
 
-def _tabulate(evidence: Evidence, features: list[Feature]) -> tuple[Floats, Reasons]:
-    """Values and reasons, as rows by features (E5), once they are seen to be usable (L7, L8)."""
-    shape = evidence.parents, len(features)
-    values, reasons = np.empty(shape, order="F"), np.empty(shape, np.int8, order="F")
+def _tabulate(evidence: Evidence, features: list[Feature], values: Floats) -> Reasons:
+    """Fill in `values`, as rows by features (E5), once they are seen to be usable (L7, L8). Return their reasons."""
+    reasons = np.empty(values.shape, np.int8, order="F")
     spreads = []
     for index, feature in enumerate(features):
         recipe = feature.recipe
         evaluate = Evaluator(evidence, recipe.missing_values)
         result = evaluate.feature(feature.value, feature.where)
-        values[:, index], reasons[:, index] = result.values, result.reasons
         observed = ~result.missing
         if not observed.any():
             raise InputError("L7", f"the feature {feature.name!r} is missing in every row")
         if not recipe.is_score:
-            spreads.append((feature, interquartile_range(result.values[observed])))
+            spreads.append((feature, interquartile_range(result.values.compress(observed))))
             for column in (column for column in feature.inputs if not column.as_text):
                 refuse_fill_values(evaluate, column, observed, recipe.real_values)
+        values[:, index], reasons[:, index] = result.values, result.reasons  # last, since it may replace a reading
     _refuse_narrow_features(spreads, evidence.study.protocol.scaling.min_spread)
-    return values, reasons
+    return reasons
 
 
 def _refuse_narrow_features(spreads: list[tuple[Feature, float]], min_spread: float) -> None:

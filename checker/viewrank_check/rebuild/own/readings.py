@@ -1,6 +1,6 @@
 """Each parent's cell in the columns that a study reads. Only the rows that are used are converted (J2, E3)."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -43,35 +43,42 @@ class Reading:
         return list(distinct), np.array([*places, -1])[self.places]
 
 
-def read_cells(file: InputTable, columns: list[Column], parents: int, parent: Ints, row: Ints) -> dict[Column, Reading]:
-    """`parent` and `row` are the pairs that are used, in order of parent."""
-    if not columns:
-        return {}
+def read_cells(
+    file: InputTable, columns: list[Column], parents: int, parent: Ints, row: Ints, homes: Mapping[Column, Floats]
+) -> dict[Column, Reading]:
+    """`parent` and `row` are the pairs that are used, in order of parent. A column that has a home is read into it."""
     rows, place = np.unique(row, return_inverse=True)
-    converted = _Converted(file, columns, rows)
     is_first = np.diff(parent, prepend=-1) > 0
     firsts, first_places = parent[is_first], place[is_first]
     others, other_places = parent[~is_first], place[~is_first]
     readings = {}
-    for column in columns:
-        by_row, texts = converted.pop(column)
-        values = np.full(parents, np.nan)
-        values[firsts] = by_row[first_places]
-        first, other = values[others], by_row[other_places]
-        ambiguous = np.unique(others[(first != other) & ~(np.isnan(first) & np.isnan(other))])
-        values[ambiguous] = np.nan
-        readings[column] = Reading(values, ambiguous, texts)
+    for names in map(set, file.passes(column.name for column in columns)):
+        together = [column for column in columns if column.name in names]
+        converted = _Converted(file, together, rows, homes if len(rows) <= parents else {})
+        for column in together:
+            by_row, texts = converted.pop(column)
+            of_firsts, other = by_row.take(first_places), by_row.take(other_places)
+            values = homes[column] if column in homes else np.empty(parents)
+            values.fill(np.nan)
+            values[firsts] = of_firsts
+            first = values[others]
+            ambiguous = np.unique(others[(first != other) & ~(np.isnan(first) & np.isnan(other))])
+            values[ambiguous] = np.nan
+            readings[column] = Reading(values, ambiguous, texts)
     return readings
 
 
 class _Converted:
     """Some columns in some rows of a file, from one pass over it."""
 
-    def __init__(self, file: InputTable, columns: list[Column], rows: Ints) -> None:
+    def __init__(self, file: InputTable, columns: list[Column], rows: Ints, homes: Mapping[Column, Floats]) -> None:
         self.texts: dict[Column, list[pa.Array]] = {column: [] for column in columns if column.as_text or column.as_key}
-        self.numbers = {column: np.empty(len(rows)) for column in columns if column not in self.texts}
-        vectors = {column.name for column in columns if column.index is not None}
-        self.sizes = {name: file.vector_size(name) for name in vectors}
+        self.numbers = {
+            column: homes[column][: len(rows)] if column in homes else np.empty(len(rows))
+            for column in columns
+            if column not in self.texts
+        }
+        self.sizes = file.vector_sizes(column.name for column in columns if column.index is not None)
         for places, cells in _pick(file.blocks(list(dict.fromkeys(column.name for column in columns))), rows):
             self._convert(places, cells)
 
@@ -94,5 +101,7 @@ def _pick(blocks: Iterator[Cells], rows: Ints) -> Iterator[tuple[slice, Cells]]:
     """Of each block, the cells of those `rows` that it holds, and their places among `rows`."""
     for block in filter(len, blocks):
         places = slice(*np.searchsorted(rows, [block.rows[0], block.rows[-1] + 1]))
-        if len(rows[places]):
+        if len(rows[places]) == len(block):
+            yield places, block
+        elif len(rows[places]):
             yield places, block.take(rows[places] - block.rows[0])

@@ -26,6 +26,11 @@ class Feature:
     def inputs(self) -> list[Column]:
         return columns_in(self.value, self.where)
 
+    @property
+    def has_inputs_saved(self) -> bool:
+        """E6."""
+        return self.vector is None and (self.where is not None or not isinstance(self.value, Column))
+
 
 @dataclass(frozen=True)
 class ResolvedPlan:
@@ -167,9 +172,10 @@ class _Headers:
 
         if recipe.entry.column is None or recipe.is_score or not isinstance(recipe.value, Column):
             return [feature(recipe.name, self.tree(recipe.value))]
-        features = []
-        for name, column in self._entries(recipe, recipe.value):
-            size = self.size(column)
+        features, entries = [], self._entries(recipe, recipe.value)
+        sizes = self.tables[recipe.value.catalogue].vector_sizes(column.name for _, column in entries)
+        for name, column in entries:
+            size = sizes[column.name]
             if size is None:
                 features.append(feature(name, column))
             else:
