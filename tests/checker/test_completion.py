@@ -7,7 +7,8 @@ import pytest
 
 from checker.fits import FROZEN, STUDY
 from viewrank_check.models.comparison import note_tied_directions
-from viewrank_check.models.completion import Completion, clear_of_ties, encode, fit_scaling
+from viewrank_check.models.completion import Completion, clear_of_ties, encode, first_equal_rows, fit_scaling
+from viewrank_check.rebuild.cohort import quartiles
 
 PROTOCOL = FROZEN.protocol
 
@@ -16,6 +17,24 @@ def test_scaling_sees_only_observed_training_values():
     features = np.array([[1, 7, np.nan], [2, 7, np.nan], [4, 7, np.nan], [np.nan, 7, np.nan], [100, 0, 3]])
     median, scale = fit_scaling(features, np.arange(5) < 4, PROTOCOL.scaling)
     assert (median.tolist(), scale.tolist()) == ([2, 7, 0], [1.5, 1, 1])
+
+
+@pytest.mark.parametrize("rows", [*range(1, 10), 1000, 1001, 1002, 1003])
+def test_quartiles_are_numpys_to_the_last_bit(rows):
+    values = np.random.default_rng(rows).normal(size=rows)
+    for column in (values, values.round(), values * 1e-3 + 1e9):
+        before = column.copy()
+        assert quartiles(column) == np.quantile(column, [0.25, 0.5, 0.75]).tolist()
+        assert np.array_equal(column, before)
+
+
+@pytest.mark.parametrize("width", [1, 2, 5])
+def test_rows_are_equal_only_if_they_are_in_every_part(width):
+    generator = np.random.default_rng(2)
+    matrix, rows = generator.choice([0.0, -0.0, 1, np.nan, -np.nan], (400, 5)), generator.permutation(400)[:300]
+    parts = [lambda rows, start=start: matrix[rows, start : start + width] for start in range(0, 5, width)]
+    plain = np.nan_to_num(matrix[rows], nan=2).tolist()
+    assert first_equal_rows(rows, parts).tolist() == [plain.index(row) for row in plain]
 
 
 def test_completion_follows_the_clause_to_the_letter():

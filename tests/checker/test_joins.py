@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from checker.cohorts import rebuild, refused, table_of
+from viewrank_check.reading import files
 from viewrank_check.rebuild.own import joins
 
 ARCSEC = 1 / 3600
@@ -37,6 +38,27 @@ def test_pairs_and_counterparts_are_those_of_brute_force(tmp_path, ras, decs):
     assert match.ledger["separation_arcsec"] == pytest.approx(arcsec[parent, row], abs=1e-7)
     expected = np.where(arcsec.min(axis=1) <= 2, w[arcsec.argmin(axis=1)], np.nan)
     assert np.array_equal(cohort.features[:, 1], expected, equal_nan=True)
+
+
+@pytest.mark.parametrize("columns", [1, 2, 32])
+@pytest.mark.parametrize("repeats", [1, 2])  # with two, there are more used rows than parents
+def test_columns_are_the_same_in_passes_of_any_size(tmp_path, monkeypatch, columns, repeats):
+    monkeypatch.setattr(files, "PARQUET_COLUMNS", columns)
+    other = {
+        "ra": [330, 180, 30],
+        "dec": [0, 0, 0],
+        "w1": [1, -999, 3],
+        "w2": [[4, 5], [6, 7], [8, 10]],
+        "w3": [2, 4, 8],
+    }
+    views = 'table.views.b = [{ column = "near.w*", transform = "log10" }]\n'
+    views += 'table.views.c = [{ column = "near.w1", name = "plain" }, "y"]\n'
+    _, cohort, trail = rebuild(tmp_path, NEAR + views, table_of(y=[5, -999, 7]), near=[other] * repeats)
+    logarithms = np.log10([[3, 8, 10, 8], [np.nan, 6, 7, 4], [1, 4, 5, 2]])
+    expected = np.column_stack([logarithms, [3, np.nan, 1], [5, np.nan, 7]])
+    assert cohort.features[:, 1:] == pytest.approx(expected, nan_ok=True)
+    kept = {column.name: reading.values.tolist() for column, reading in trail.readings.items()}
+    assert (kept["w1"], kept["w3"]) == ([3, -999, 1], [8, 4, 2])  # the ledger shows these as they were read
 
 
 def test_the_radius_is_inclusive_and_no_more(tmp_path):

@@ -12,6 +12,7 @@ import pytest
 from checker.attempts import Attempt, archive_bytes
 from checker.test_alterations import altered, with_field
 from support import read_json, run
+from viewrank_check.models import fold
 
 SPEC = """
 name = "simulated-candidates"
@@ -91,6 +92,12 @@ def test_each_kind_of_candidate_verifies_with_its_ablation(attempt_of, ranker):
     assert receipt["predicate"]["studies"] == {"comparison": "verified", "ablation": "verified"}
 
 
+@pytest.mark.parametrize("values", [1, 400])  # one column to a part, and two
+def test_designs_are_the_same_in_parts_of_any_size(attempt_of, monkeypatch, values):
+    monkeypatch.setattr(fold, "PART_VALUES", values)
+    assert attempt_of("logistic").codes() == []
+
+
 def test_given_scores_are_held_to_the_last_bit(attempt_of):
     def lift_the_missing(scores):
         return np.maximum(scores, np.nextafter(scores.min(), np.inf))
@@ -152,7 +159,7 @@ def test_invalid_folds_verify(tmp_path, positives):
     table = simulate(160)
     table.loc[table.index[table["kind"] == "rare"][positives:], "kind"] = None
     attempt = run_on(tmp_path, table, SPEC + CANDIDATES["given"])
-    assert any(fold["invalid"] for fold in read_json(attempt.path / SUMMARY)["folds"])
+    assert any(each["invalid"] for each in read_json(attempt.path / SUMMARY)["folds"])
     assert attempt.codes() == []
 
 

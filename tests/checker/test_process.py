@@ -12,6 +12,8 @@ from checker.attempts import REGISTRATION, Attempt, sha256
 from support import SMALL, check
 from viewrank_check import guard
 from viewrank_check.custody import archives
+from viewrank_check.models import comparison
+from viewrank_check.rebuild.own import population
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's limits and file names")
 
@@ -76,6 +78,22 @@ def test_a_users_study_is_limited_by_the_machine_alone(own_run, tmp_path, monkey
     monkeypatch.setattr(guard, "machine_memory", lambda: 2**33)
     assert attempt.check() == (3, None)
     assert "this machine or container can spare" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("module", "name", "huge", "what"),
+    [
+        (population, "BYTES_PER_CELL", 2**40, "features would take"),
+        (comparison, "design_width", lambda _: 2**40, "a design of"),
+        (comparison, "completion_bytes", lambda *_: 2**50, "a completion of"),
+    ],
+)
+def test_what_would_not_fit_is_refused_before_it_is_made(
+    standard_run, tmp_path, monkeypatch, capsys, module, name, huge, what
+):
+    monkeypatch.setattr(module, name, huge)
+    assert Attempt.copy(standard_run, tmp_path).check() == (3, None)
+    assert what in capsys.readouterr().err
 
 
 @pytest.mark.sweep

@@ -14,7 +14,7 @@ from ..reading.cells import Bools, Floats
 from ..rebuild.cohort import NEGATIVE, POSITIVE, Cohort, Labels, count
 from ..spec.methods import Method
 from ..spec.protocol import Gates
-from .completion import fit_scaling
+from .completion import completion_bytes, fit_scaling
 from .fold import Fit, Fold, Groundwork, design_width
 from .kernel import kernel_bytes
 from .logistic import LogisticLoss
@@ -63,7 +63,7 @@ def check_models(audit: Audit, cohort: Cohort, sources: SavedTable) -> Fitted:
 
 
 def _expect_memory(audit: Audit, cohort: Cohort) -> None:
-    """Refuse now if the largest kernel, or the widest design of the largest fold, cannot be held."""
+    """Refuse now if the largest kernel, design or completion cannot be held. They are held one at a time."""
     study, folds = audit.study, range(audit.study.protocol.splits.folds)
     most = max(len(cohort.references(number)) for number in folds)
     if study.format > 1:
@@ -72,6 +72,9 @@ def _expect_memory(audit: Audit, cohort: Cohort) -> None:
     rows = max(len(cohort.references(number)) + len(cohort.held_out(number)) for number in folds)
     columns = max(map(design_width, study.comparison_methods))
     audit.guard.expect(rows * columns * cohort.features.itemsize, f"a design of {rows:,} rows and {columns:,} columns")
+    rows = max(count(cohort.splits.trains[:, number]) for number in folds)
+    columns = max(len(method.latent) for method in study.comparison_methods)
+    audit.guard.expect(completion_bytes(rows, columns), f"a completion of {rows:,} rows and {columns:,} features")
 
 
 def note_tied_directions(audit: Audit, fitted: Fitted) -> None:

@@ -21,8 +21,11 @@ FORMAT_1_TIE_RATIO = 1e-6  # V12
 def fit_scaling(features: Floats, trains: Bools, rules: Scaling) -> tuple[Floats, Floats]:
     """Each feature's median and scale, from the training rows alone."""
     median, scale = np.zeros(features.shape[1]), np.ones(features.shape[1])
+    rows = np.flatnonzero(trains)
     for index, column in enumerate(features.T):
-        observed = column.compress(trains & ~np.isnan(column))
+        training = column.take(rows)
+        gaps = np.isnan(training)
+        observed = training.compress(~gaps) if gaps.any() else training
         if len(observed):
             lower, median[index], upper = quartiles(observed)
             scale[index] = upper - lower if upper - lower >= rules.min_spread else 1
@@ -92,6 +95,11 @@ def clear_of_ties(variances: Floats, kept: int, tie_ratio: float) -> int:
     while 0 < kept < len(variances) and variances[kept - 1] - variances[kept] <= tie_ratio * variances[0]:
         kept -= 1
     return kept
+
+
+def completion_bytes(rows: int, features: int) -> int:
+    """The memory of a completion while it is made: the standardised values, and their copy in blocks."""
+    return 2 * rows * features * np.dtype(np.float64).itemsize
 
 
 class Completion:

@@ -33,7 +33,7 @@ RANKERS: dict[str, type[Ranker]] = {
     "trees": TreeRanker,
     "given": GivenRanker,
 }
-PART_VALUES = 2**19  # how many features' values are worked on at once
+PART_VALUES = 2**19  # a design is made and compared about this many values at a time
 UNSCALED = ("trees", "given")  # the rankers that see the features themselves (U10, U11)
 
 

@@ -25,7 +25,7 @@ MARKERS = [
     *(sign * float(limit) for limit in TYPE_LIMITS for sign in (-1, 1)),
     *(-32768.0, 65535.0, 2.0**32),
 ]
-SMALLEST_MARKER = min(map(abs, MARKERS))
+UNDER_EVERY_MARKER = min(map(abs, MARKERS)) - 1  # in size, and by more than any rounding
 EMPTY_WORDS = {
     *("none", "null", "nan", "na", "nil", "nd", "nodata", "novalue", "nomatch", "notavailable", "notapplicable"),
     *("missing", "masked", "blank", "empty", "unknown", "unk", "undefined", "undef", "indef", "inf", "infinity"),
@@ -55,7 +55,7 @@ class _Numbers:
 
     def __init__(self, column: Floats) -> None:
         self.values, self.counts = np.unique(column, return_counts=True)
-        is_marker = np.abs(self.values) >= SMALLEST_MARKER - 1  # most columns have few values to look up
+        is_marker = np.abs(self.values) >= UNDER_EVERY_MARKER  # this leaves most columns few values to look up
         is_marker[is_marker] = _among(self.values[is_marker], MARKERS)
         is_ordinary = ~is_marker & (self.values != 0) & (self.values != -1)
         self.markers = self.values[is_marker]

@@ -34,7 +34,7 @@ class Trail:
 
     resolved: ResolvedPlan
     matches: dict[str, Match]
-    readings: dict[Column, Reading]
+    readings: dict[Column, Reading]  # but for those that their features have replaced
 
 
 def from_own(tables: Tables, plan: Plan, resolved: ResolvedPlan, study: Study, guard: Guard) -> tuple[Cohort, Trail]:
