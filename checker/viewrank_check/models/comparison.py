@@ -12,8 +12,10 @@ from ..errors import Halt
 from ..findings import Code
 from ..reading.cells import Bools, Floats
 from ..rebuild.cohort import NEGATIVE, POSITIVE, Cohort, Labels, count
+from ..site import Site
 from ..spec.methods import Method
 from ..spec.protocol import Gates
+from ..spec.study import Study
 from .completion import completion_bytes, fit_scaling
 from .fold import Fit, Fold, Groundwork, design_width
 from .kernel import kernel_bytes
@@ -51,15 +53,23 @@ def check_models(audit: Audit, cohort: Cohort, sources: SavedTable) -> Fitted:
     scored = ~np.isin(cohort.splits.fold, list(invalid))
     scores = saved_scores(audit, sources, cohort, study.comparison_methods, scored)
     coordinates = _saved_coordinates(audit, cohort, scored)
-    valid = {number: _check_fold(audit, cohort, number, coordinates) for number in folds if number not in invalid}
-    for number, fold in valid.items():
+    valid = {}
+    for number in (number for number in folds if number not in invalid):
+        valid[number] = _check_fold(audit, cohort, number, coordinates)
         site = audit.at(Code.SCORE, sources.path, number)
-        held_out = slice(len(cohort.references(number)), None)
-        for method, column in zip(study.comparison_methods, scores[cohort.held_out(number)].T, strict=True):
-            fit, what = fold.fits[method.name].of(held_out), f"score_{method.name}"
-            fit.check_scores(site, what, column, study)
-            fit.check_ties(site, what, column)
+        _check_scores(site, study, valid[number].fits, scores[cohort.held_out(number)])
+        if not audit.has_ablation:  # nothing else needs them, and they grow with the rows
+            valid[number].fits.clear()
     return Fitted(valid, invalid, scored, scores)
+
+
+def _check_scores(site: Site, study: Study, fits: dict[str, Fit], held_out: Floats) -> None:
+    """The saved scores of a fold's held-out rows, which are the last rows of each fit."""
+    for method, column in zip(study.comparison_methods, held_out.T, strict=True):
+        whole, what = fits[method.name], f"score_{method.name}"
+        fit = whole.of(slice(len(whole.names) - len(column), None))
+        fit.check_scores(site, what, column, study)
+        fit.check_ties(site, what, column)
 
 
 def _expect_memory(audit: Audit, cohort: Cohort) -> None:

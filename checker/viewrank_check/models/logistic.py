@@ -36,18 +36,19 @@ class LogisticLoss:
 
     def __init__(self, references: Floats, labels: Labels, rules: Logistic) -> None:
         self.rules = rules
-        self.signed = np.column_stack([references, np.ones(len(labels))]) * signs(labels)[:, None]
+        self.signed = np.column_stack([references, np.ones(len(labels))])
+        self.signed *= signs(labels)[:, None]
         self.shares = class_weights(labels) / len(labels)
         self.penalties = np.append(np.full(references.shape[1], rules.penalty), 0)
 
     def objective(self, parameters: Floats) -> float:
-        return float(self.shares @ np.logaddexp(0, -self.signed @ parameters) + self.penalties @ parameters**2 / 2)
+        return float(self.shares @ np.logaddexp(0, self.signed @ -parameters) + self.penalties @ parameters**2 / 2)
 
     def gradient(self, parameters: Floats) -> Floats:
-        return np.asarray(self.penalties * parameters - (self.shares * expit(-self.signed @ parameters)) @ self.signed)
+        return np.asarray(self.penalties * parameters - (self.shares * expit(self.signed @ -parameters)) @ self.signed)
 
     def _hessian(self, parameters: Floats) -> Floats:
-        miss = expit(-self.signed @ parameters)
+        miss = expit(self.signed @ -parameters)
         return np.asarray((self.signed.T * (self.shares * miss * (1 - miss))) @ self.signed + np.diag(self.penalties))
 
     def optimum(self) -> Floats:
