@@ -81,7 +81,7 @@ class Round:
         self.is_leaf, self.is_split = tree.feature == LEAF, tree.feature >= 0
         self.slot_of = (np.cumsum(self.is_leaf) - 1)[leaf_of]  # each reference's leaf, counted among the leaves
         self.leaves_under = descent(len(tree.feature))[:, self.is_leaf]
-        self.sums: Sums = self._histogram(self.slot_of, 1)[..., 0] @ self.leaves_under.T  # of every node
+        self.sums: Sums = self._running_sums(self.slot_of, 1)[..., 0] @ self.leaves_under.T  # of every node
 
     def leaf_values(self) -> Floats:
         g, h, _ = self.sums
@@ -113,10 +113,10 @@ class Round:
         nodes = np.flatnonzero(self.sums[2, : len(best) // 2] >= 2 * self.rules.min_leaf_rows)  # above the last level
         leaves_under = self.leaves_under[nodes]
         for column in columns if len(nodes) else ():
-            # A node's histogram is the sum of its leaves', so one pass over the references serves every level.
-            by_bin = leaves_under @ self._histogram(self.slot_of * column.width + column.bin_of, column.width)
-            up_to = by_bin.cumsum(axis=2)  # its last entry leaves nothing on the right, and so is never permitted
-            whole, missing = up_to[..., -1:], by_bin[..., -1:]
+            # A node's sums are those of its leaves, so one pass over the references serves every level.
+            up_to = leaves_under @ self._running_sums(self.slot_of * column.width + column.bin_of, column.width)
+            whole = up_to[..., -1:]  # as a split this leaves nothing on the right, and so is never permitted
+            missing = whole - up_to[..., -2:-1]
             for left in (up_to, up_to + missing) if column.has_gaps else (up_to,):
                 best[nodes] = np.maximum(best[nodes], self._best_of(left, whole - left))
         return best
@@ -125,11 +125,14 @@ class Round:
         permitted = self._is_enough(left, 1 + CURVATURE_DOUBT) & self._is_enough(right, 1 + CURVATURE_DOUBT)
         return np.asarray(((self._worth(left) + self._worth(right)) * permitted).max(axis=1))
 
-    def _histogram(self, cell_of: Ints, width: int) -> Sums:
-        """The sums by leaf and bin."""
+    def _running_sums(self, cell_of: Ints, width: int) -> Sums:
+        """For each leaf and bin, the sums over that bin and those before it."""
         cells = self.leaves_under.shape[1] * width
-        sums = np.array([np.bincount(cell_of, weights, cells) for weights in self.weights], np.float64)
-        return sums.reshape(3, -1, width)
+        g, h, rows = (np.bincount(cell_of, weights, cells).reshape(-1, width) for weights in self.weights)
+        both = np.empty(g.shape, complex)  # each addition waits for the last, so two at once take half the time
+        both.real, both.imag = g, h
+        both.cumsum(axis=1, out=both)
+        return np.array([both.real, both.imag, rows.cumsum(axis=1)], np.float64)
 
     def _worth(self, sums: Sums) -> Floats:
         return np.asarray(sums[0] ** 2 / (sums[1] + self.rules.penalty))
