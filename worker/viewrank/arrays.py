@@ -70,7 +70,8 @@ def quantiles(values: Floats, shares: Sequence[float]) -> list[float]:
 
 def quartiles(column: Floats) -> list[float]:
     """Of the observed values; zeros if there are none."""
-    observed = column[~np.isnan(column)]
+    gaps = np.isnan(column)
+    observed = column[~gaps] if gaps.any() else column.copy()
     return quantiles(observed, [0.25, 0.5, 0.75]) if len(observed) else [0.0] * 3
 
 

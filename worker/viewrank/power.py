@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from msgspec import Struct, structs
 
-from viewrank.custody.results import load_comparison
+from viewrank.custody.results import load_scored
 from viewrank.custody.stored import registered_spec
 from viewrank.data import resolve_data
 from viewrank.errors import InputError
@@ -140,12 +140,11 @@ def _like_pilot(plan: Plan, spec_path: Path | None, out: Path) -> tuple[Protocol
     if not standing.shows_results:
         raise standing.refusal("there is no result to take as a pilot")
     pilot = registered_spec(standing.folder)
-    saved, protocol = load_comparison(standing.folder, pilot), pilot.protocol
+    (population, labels, scores), protocol = load_scored(standing.folder, pilot), pilot.protocol
     if spec_path:
         rules = load_spec(spec_path).protocol
         protocol = structs.replace(protocol, review=rules.review, gates=rules.gates, bootstrap=rules.bootstrap)
-    scores = saved.scores[[method.role == "baseline" for method in protocol.comparison.methods]]
-    labels, splits = saved.cohort.labels, saved.cohort.population.splits
+    scores, splits = scores[[method.role == "baseline" for method in protocol.comparison.methods]], population.splits
     positive, negative = (np.flatnonzero((labels == kind) & ~np.isnan(scores[0])) for kind in (POSITIVE, NEGATIVE))
     aucs = [float(auc) for own in scores if (auc := held_out_auc(own, labels, splits.fold)) is not None]
     if not aucs:

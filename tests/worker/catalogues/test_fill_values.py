@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from own_tables import features, opened, spec_text, table_of
+from viewrank.cohort import fill_values
 from viewrank.cohort.fill_values import suspect_numbers
 from viewrank.errors import InputError
 
@@ -37,6 +38,19 @@ def test_fill_values_are_found_and_can_be_called_real(honest, fills, rows):
     values = np.r_[honest, np.repeat(fills, rows)]
     assert suspect_numbers(values) == dict.fromkeys(fills, rows)
     assert not suspect_numbers(values, fills)
+
+
+def test_the_quick_look_never_hides_a_suspect(monkeypatch):
+    random, odd = np.random.default_rng(0), [0, -1, -9, 9.99, 99, 88, -8, 8, 1e39, -1e39]
+    columns = [
+        np.r_[random.normal(*spread, 40).round(digits), np.repeat(random.choice(odd, 2), random.integers(0, 7, 2))]
+        for spread in [(0, 1), (5, 0.3), (-4, 0.3), (20, 1)]
+        for digits in [0, 2] * 50
+    ]
+    quickly = list(map(suspect_numbers, columns))
+    assert sum(map(bool, quickly)) > 100 and sum(not fill_values._could_be_suspect(own) for own in columns) > 10
+    monkeypatch.setattr(fill_values, "_could_be_suspect", lambda _: True)
+    assert list(map(suspect_numbers, columns)) == quickly
 
 
 @pytest.mark.parametrize("size", [30, 300, 10_000])

@@ -7,7 +7,7 @@ from decimal import Decimal
 
 import numpy as np
 
-from viewrank.arrays import Flags, Floats, Ints
+from viewrank.arrays import Flags, Floats, Ints, count
 from viewrank.cohort.lookup import Words
 from viewrank.spec.table_study import Form, Value, plain_form
 
@@ -32,6 +32,8 @@ def suspect_numbers(values: Floats, real_values: Iterable[Value] = ()) -> dict[f
     >>> suspect_numbers(np.r_[magnitudes, 99, 0, 0]), suspect_numbers(np.r_[counts, np.zeros(99)])
     ({0.0: 2, 99.0: 1}, {})
     """
+    if not _could_be_suspect(values):  # which spares most columns a sort
+        return {}
     distinct, rows = np.unique(values, return_counts=True)
     is_marker = _among(distinct, _MARKERS)
     special = is_marker | (distinct == 0) | (distinct == -1)
@@ -110,6 +112,16 @@ def toml(value: Value | Sequence[Value]) -> str:
     if isinstance(value, str | int):  # a JSON string is a TOML string, once DEL is escaped too
         return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
     return f"[{', '.join(map(toml, value))}]"
+
+
+def _could_be_suspect(values: Floats) -> bool:
+    """Every suspect is a marker, or lies beyond the ordinary values, or is piled up at their end."""
+    if not len(values):
+        return False
+    low, high = ends = np.array([values.min(), values.max()])
+    with np.errstate(over="ignore"):
+        spans_a_marker = ((np.float32(low) <= _MARKERS) & (np.float32(high) >= _MARKERS)).any()
+    return bool(spans_a_marker) or any(end in (0, -1) or count(values == end) >= _PILE for end in ends)
 
 
 class _Ordinary:

@@ -80,7 +80,8 @@ class Lookup:
         first_row = slice(None) if len(first) == len(rows) == len(row) else row[~is_twin]
         for target in numbers:
             cells = rows.matrix(target.column, ())[:, target.elements]
-            target.values[first] = cells[first_row]
+            for into, element in zip(target.values.T, cells[first_row].T, strict=True):
+                into[first] = element
             if len(twin):
                 own, other = target.values[twin], cells[twin_row]
                 np.logical_or.at(target.ambiguous, twin, (own != other) & ~(np.isnan(own) & np.isnan(other)))

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as parquet
 
-from viewrank.arrays import Arrays, prefixed
+from viewrank.arrays import Arrays, Codes, Floats, prefixed
 from viewrank.cohort.inputs import SPLITS
 from viewrank.cohort.source import Measurements
 from viewrank.cohort.split_file import read_split_file
@@ -85,21 +85,26 @@ def save_ablation(folder: Path, population: Population, ablation: Ablation, prot
 
 
 def load_comparison(attempt: Path, spec: Spec) -> SavedComparison:
-    folder, methods, names = attempt / "comparison", spec.protocol.comparison.methods, spec.protocol.feature_names
-    summary = read_comparison(attempt)
-    ids, splits = read_split_file(attempt / "registration" / SPLITS, spec)
-    positions = _load_columns(folder / "positions.parquet", [*AXES, "can_have_label"])
-    population = Population(ids, dict(zip(AXES, positions, strict=False)), splits, positions[-1])
-    labels, *scores = _load_columns(folder / "sources.parquet", ["label", *(f"score_{m.name}" for m in methods)])
+    folder, names, summary = attempt / "comparison", spec.protocol.feature_names, read_comparison(attempt)
+    population, labels, scores = load_scored(attempt, spec)
     order: Literal["C", "F"] = "F" if spec.protocol.table else "C"  # as when they were measured
     features, reasons = (
-        _load_matrix(folder / "features.parquet", [prefix + name for name in names], len(ids), kind, order)
+        _load_matrix(folder / "features.parquet", [prefix + name for name in names], len(labels), kind, order)
         for prefix, kind in (("", np.float64), ("reason_", np.int8))
     )
     models = {
         fold.fold: read_arrays(_fold_file(folder / "models", fold.fold)) for fold in summary.folds if not fold.invalid
     }
-    return SavedComparison(summary.study, Cohort(population, features, reasons, labels), models, np.array(scores))
+    return SavedComparison(summary.study, Cohort(population, features, reasons, labels), models, scores)
+
+
+def load_scored(attempt: Path, spec: Spec) -> tuple[Population, Codes, Floats]:
+    """The comparison's rows, their labels and each method's scores, without the features."""
+    folder, methods = attempt / "comparison", spec.protocol.comparison.methods
+    ids, splits = read_split_file(attempt / "registration" / SPLITS, spec)
+    positions = _load_columns(folder / "positions.parquet", [*AXES, "can_have_label"])
+    labels, *scores = _load_columns(folder / "sources.parquet", ["label", *(f"score_{m.name}" for m in methods)])
+    return Population(ids, dict(zip(AXES, positions, strict=False)), splits, positions[-1]), labels, np.array(scores)
 
 
 def _save_readout(folder: Path, population: Population, reviews: Reviews, resampling: Resampling, form: Format) -> None:

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as parquet
 from numpy.typing import NDArray
 
@@ -28,7 +29,6 @@ from viewrank.surveys.records import PublishedComparison
 T = TypeVar("T")
 LABELS = {POSITIVE: "positive", NEGATIVE: "negative", UNKNOWN: "unknown"}
 PHYSICAL_STATUS = "unknown"  # neither a label nor a rank says what an object is
-_BATCH_ROWS = 4096
 
 
 class Unreadable(InputError):
@@ -61,15 +61,12 @@ class Columns:
             return np.asarray(reduce(np.logical_or, (own.to_numpy() for own in read_table(self._path, flags).columns)))
 
     def rows_with(self, column: str, values: Sequence[object]) -> list[dict[str, Any]]:
-        """Streamed, since a table of embeddings may be far larger than the few rows wanted."""
-        wanted = set(values)
+        """Read a column at a time, since a table of embeddings may be far larger than the few rows wanted."""
         with reading(self._name), parquet.ParquetFile(self._path) as file:
-            return [
-                batch.slice(row, 1).to_pylist()[0]
-                for batch in file.iter_batches(_BATCH_ROWS, use_threads=False)
-                for row, value in enumerate(batch[column].to_pylist())
-                if value in wanted
-            ]
+            keys = file.read([column], use_threads=False)[column]
+            rows = np.flatnonzero(pc.is_in(keys, pa.array(values, keys.type)))
+            names = file.schema_arrow.names if len(rows) else []
+            return list(pa.table({own: file.read([own], use_threads=False)[0].take(rows) for own in names}).to_pylist())
 
 
 class Results:

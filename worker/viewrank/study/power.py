@@ -114,17 +114,23 @@ class LikePilot(Setting):
         )
         baselines, kind = self.scores[:, sites], 2 * self.splits.fold[sites] + self.is_positive
         # Within a fold and class, the shared part and the best baseline put the rows in the same order.
-        order, shared = np.lexsort((baselines[self.best], kind)), np.empty(len(sites))
+        order, shared = _ascending_within(kind, baselines[self.best]), np.empty(len(sites))
         noise = random.standard_normal(len(sites))
-        shared[order] = noise[np.lexsort((noise, kind))]
+        shared[order] = noise[_ascending_within(kind, noise)]
         no_gain, (rival,) = np.empty(len(sites)), binormal([0.5], self.is_positive, shared, correlation, random)
-        no_gain[np.lexsort((rival, kind))] = baselines[self.best, order]
+        no_gain[_ascending_within(kind, rival)] = baselines[self.best, order]
         return Drawn(
             sites,
             baselines,
             sqrt(correlation) * shared + sqrt(1 - correlation) * random.standard_normal(len(sites)),
             no_gain,
         )
+
+
+def _ascending_within(kind: Ints, values: Floats) -> Ints:
+    """As np.lexsort but for ties, in a quarter of the time. There are at most 100 folds, so a kind fits a byte."""
+    order = np.argsort(values)
+    return order[np.argsort(kind[order].astype(np.uint8), kind="stable")]
 
 
 def binormal(
