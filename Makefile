@@ -12,7 +12,9 @@ PYTEST := $(BIN)/pytest $(PYTEST_OPTIONS)
 run: $(VENV)/extras.installed
 	@$(BIN)/python scripts/run_check_report.py --out "$(OUT)" $(SPEC_OPTION) $(if $(filter undefined,$(origin DATA)),,"$(DATA)")
 
+# Bytecode is compiled first, or where Python may not write it each command under test would compile it again.
 test: lint
+	$(BIN)/python -m compileall -q worker checker
 	$(PYTEST) -n 2
 
 # The quick tests, then the exhaustive sweeps that they leave out.

@@ -11,6 +11,11 @@ HERE = Path(__file__).parent
 QUASARS = HERE.parent.parent / "shared" / "real" / "quasars"
 EXAMPLE = HERE.parent / "examples" / "own-catalogues"
 ONLY = "--only", "comparison"
+_FROM_A_FRAME = """
+import pandas, viewrank
+frame = pandas.read_parquet({folder!r} + "/table.parquet")
+assert viewrank.Study(frame, {folder!r} + "/study.toml").run({out!r}).check()
+"""
 
 
 class OwnBench:
@@ -66,6 +71,8 @@ class OwnBench:
         yield _slower(
             "worker, 2 million rows", measure(worker("run", *self._study(whole), *ONLY)), small, "the time", 12, 2048
         )
+        yield Row("checker, 2 million rows", measure(checker("--data", *self._study(whole))))
+        yield Row("report, 2 million rows", measure(worker("report", *self._out)))
 
     def everyday(self) -> Iterator[Row]:
         study = self._study(self._simulated("table", 120_000, 7_000, 10, 0))
@@ -75,6 +82,8 @@ class OwnBench:
             "report and bundle, 120,000 rows",
             measure(worker("report", *self._out, "--bundle", self._scratch / "b.zip")),
         )
+        from_python = _FROM_A_FRAME.format(folder=str(study[0]), out=str(self._scratch / "api"))
+        yield Row("run and check from pandas, 120,000 rows", measure([sys.executable, "-c", from_python]))
         data, spec = EXAMPLE / "data", EXAMPLE / "trained.toml"
         yield Row("init, the example", measure(worker("init", data, "--spec", self._scratch / "new.toml")))
         yield Row("worker, the example", measure(worker("run", data, "--spec", spec, *self._out)))

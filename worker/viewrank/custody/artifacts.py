@@ -44,5 +44,5 @@ def read_arrays(path: Path) -> Arrays:
 
 
 def _with_nulls(column: Any) -> Any:
-    is_float = isinstance(column, np.ndarray) and column.dtype.kind == "f"
-    return pa.array(column, from_pandas=True) if is_float else column  # from_pandas only means "NaN is null"
+    has_gaps = isinstance(column, np.ndarray) and column.dtype.kind == "f" and np.isnan(column).any()
+    return pa.array(column, from_pandas=True) if has_gaps else column  # from_pandas only means "NaN is null"

@@ -170,7 +170,7 @@ class _Work:
     def _kernel_bytes(self) -> float:
         """The exact kernel's pairs and factor, with a label subset's beside them; or the landmarks' sums and block."""
         exact = min(self.references, self._exact_up_to)
-        return _DOUBLE * max(1.6 * exact**2, 7.0 * self._centres(self.references) ** 2 * (self.references > exact))
+        return _DOUBLE * max(2.3 * exact**2, 6.0 * self._centres(self.references) ** 2 * (self.references > exact))
 
     def _centres(self, references: int) -> int:
         landmarks = self.protocol.landmarks

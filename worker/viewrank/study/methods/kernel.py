@@ -96,13 +96,15 @@ class Kernel(Learner):
 def kernel_blocks(
     queries: Floats, centres: Floats, width: float, rows_at_once: int = 0, factors: Floats | None = None
 ) -> Iterator[tuple[slice, Floats]]:
-    """k(query, centre), times each query's factor if there are any, for a block of queries at a time."""
+    """k(query, centre), times each query's factor if there are any, a block at a time. Each overwrites the last."""
     # -|q - c|^2 / 2 = (q, -|q|^2 / 2, 1) . (c, 1, -|c|^2 / 2), so one product gives every exponent.
     offsets = _half_norms(queries) if factors is None else _half_norms(queries) + width * np.log(factors)
     left = np.column_stack([queries, offsets, np.ones(len(queries))])
     right = np.vstack([centres.T, np.ones(len(centres)), _half_norms(centres)]) / width
-    for rows in blocks(len(queries), len(centres), max(rows_at_once, queries.shape[1])):
-        exponents = left[rows] @ right
+    parts = list(blocks(len(queries), len(centres), max(rows_at_once, queries.shape[1])))
+    room = np.empty((max((len(left[rows]) for rows in parts), default=0), len(centres)))
+    for rows in parts:
+        exponents = np.matmul(left[rows], right, out=room[: len(left[rows])])
         yield rows, np.exp(exponents, out=exponents)
 
 

@@ -17,7 +17,7 @@ from viewrank.study.jobs import computed_once
 from viewrank.study.methods.base import Learner, Ranker, class_weights, signs
 from viewrank.study.methods.kernel import Kernel, KernelRanker, cholesky, kernel_blocks
 
-_ROWS_AT_ONCE = 2048  # fewer would slow the symmetric update, and more only take memory
+_ROWS_AT_ONCE = 1024  # fewer would slow the symmetric update, and more only take memory
 _EPSILON = np.finfo(float).eps / 2
 _NEGLIGIBLE_ERROR = 5e-6  # as estimated here; on real tables the bound of U12 came to 2 to 6 times the estimate
 _GAIN_OF_A_REFINEMENT = 1000
