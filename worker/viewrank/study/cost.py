@@ -13,6 +13,7 @@ from viewrank.errors import BudgetError
 from viewrank.spec.protocol import Method, Protocol
 from viewrank.spec.settings import MIB
 from viewrank.study.cohort import Splits
+from viewrank.study.design import NUMBERS_SCORED_AT_ONCE
 
 _DOUBLE = 8
 _LIBRARIES = 140 * MIB
@@ -22,10 +23,10 @@ _OPERATIONS_PER_SECOND = 2e10
 _FEATURE_COPIES = 6  # the cohort, a fold's standardised rows, their latent columns, and three during completion
 _KERNEL_COPIES = 2.75  # a kernel, and beside it a label subset's kernel with its distances or its factor
 
-_OWN_LIBRARIES = 185 * MIB  # with scikit-learn
+_OWN_LIBRARIES = 190 * MIB  # with scikit-learn, and the batches being read
 _OWN_OPERATIONS_PER_SECOND = 4e10
-_BYTES_PER_ROW = 400  # its ID, position, splits and place in each ledger
-_BYTES_PER_KEY = 150  # of a row in the search for its copies
+_BYTES_PER_ROW = 300  # its ID, position, splits and place in each ledger
+_BYTES_PER_KEY = 60  # of a row in the search for its copies
 _BYTES_PER_FOREST = 270_000
 
 
@@ -116,18 +117,21 @@ class _Work:
     protocol: Protocol
 
     def memory_mib(self, methods: Sequence[Method], jobs: int) -> float:
-        protocol, in_fold, features = self.protocol, self.references + self.held_out, len(self.protocol.features)
-        kept = self.rows * (_BYTES_PER_ROW + 9 * features + 20 * len(methods) + 16 * protocol.embedding.rank)
+        protocol, features = self.protocol, len(self.protocol.features)
+        coordinates = sum(map(protocol.rank_of, protocol.comparison.methods))
+        kept = self.rows * (_BYTES_PER_ROW + 9 * features + 20 * len(methods) + 16 * coordinates)
         kept += protocol.splits.folds * (
             self.references * _DOUBLE * len(methods) + _BYTES_PER_FOREST * self._forests(methods)
         )
         reading = self.rows * features * _DOUBLE
         completing = 3 * _DOUBLE * self.rows * max(len(protocol.columns(method.latent)) for method in methods)
-        designing = in_fold * (9 * features + 2.5 * _DOUBLE * max(map(self._columns, methods)) + _BYTES_PER_KEY)
-        fitting = designing + self._kernel_bytes()
-        return (
-            _OWN_LIBRARIES + kept + max(reading, completing + (jobs - 1) * fitting, (jobs + (jobs > 1)) * fitting)
-        ) / MIB
+        in_fold, columns = self.references + self.held_out, max(map(self._columns, methods))
+        fold = in_fold * (9 * features + _BYTES_PER_KEY)
+        design = _DOUBLE * (2.5 * self.references * columns + 4 * min(in_fold * columns, NUMBERS_SCORED_AT_ONCE))
+        fitting = fold + design + self._kernel_bytes()
+        # With several jobs, the next fold is made ready while the others fit.
+        busiest = max(reading, completing + (jobs - 1) * fitting, jobs * fitting + (jobs > 1) * fold)
+        return (_OWN_LIBRARIES + kept + busiest) / MIB
 
     def seconds(self, methods: Sequence[Method], *, refits: bool) -> float:
         """To within a factor of about three."""

@@ -23,7 +23,7 @@ from viewrank.study.methods.base import Learner, Ranker
 
 LatentKey = tuple[int, tuple[int, ...]]  # a rank, and the features that are completed
 Moments = tuple[Floats, Floats]  # the mean and deviation of a latent method's continuous columns
-_NUMBERS_SCORED_AT_ONCE = 2**20
+NUMBERS_SCORED_AT_ONCE = 2**20
 
 
 @dataclass(frozen=True)
@@ -147,7 +147,7 @@ class Design:
     def scored(self, score: Callable[[Floats], Floats], rows: Ints | slice = slice(None)) -> Floats:
         """Scores each distinct row once: a blocked product would give its copies different last bits."""
         distinct, copy_of = np.unique(self.first_copy[rows], return_inverse=True)
-        parts = np.array_split(distinct, 1 + len(distinct) * len(self.protocol.features) // _NUMBERS_SCORED_AT_ONCE)
+        parts = np.array_split(distinct, 1 + len(distinct) * len(self.protocol.features) // NUMBERS_SCORED_AT_ONCE)
         return np.concatenate([score(self.matrix(part)) for part in parts])[copy_of]
 
     def scored_by_each(self, method: Method, rankers: Sequence[Ranker], rows: Ints | slice = slice(None)) -> Floats:
