@@ -128,7 +128,7 @@ class LikePilot(Setting):
 
 
 def _ascending_within(kind: Ints, values: Floats) -> Ints:
-    """As np.lexsort but for ties, in a quarter of the time. There are at most 100 folds, so a kind fits a byte."""
+    """As np.lexsort but for ties, and quicker. There are at most 100 folds, so a kind fits a byte."""
     order = np.argsort(values)
     return order[np.argsort(kind[order].astype(np.uint8), kind="stable")]
 

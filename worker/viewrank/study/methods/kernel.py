@@ -23,12 +23,16 @@ from viewrank.study.methods.base import Learner, Ranker, class_weights, signs
 class KernelRanker(Ranker):
     centres: Floats
     width: float
-    alpha: Floats  # one for each centre; or a column for each of several fits, to score them in one pass
+    alpha: Floats  # one for each centre
 
     def score(self, queries: Floats) -> Floats:
-        scores = np.empty((len(queries), *self.alpha.shape[1:]))
+        return self.score_with([self.alpha], queries)[:, 0]
+
+    def score_with(self, alphas: Sequence[Floats], queries: Floats) -> Floats:
+        """Queries x fits on these centres, in one pass. Each has the very bits that it would have alone."""
+        scores = np.empty((len(queries), len(alphas)))
         for rows, similarities in kernel_blocks(queries, self.centres, self.width):
-            scores[rows] = similarities @ self.alpha
+            scores[rows] = np.column_stack([similarities @ alpha for alpha in alphas])
         return scores
 
     def save(self) -> Arrays:
@@ -69,7 +73,7 @@ class Kernel(Learner):
 
     def score_each(self, rankers: Sequence[Ranker], queries: Floats) -> Floats:
         saved = [ranker.save() for ranker in rankers]
-        return self.load(saved[0] | {"alpha": np.column_stack([own["alpha"] for own in saved])}).score(queries)
+        return self.load(saved[0]).score_with([own["alpha"] for own in saved], queries)
 
     def _ranker(self, alpha: Floats) -> KernelRanker:
         return KernelRanker(self.centres, self.width, alpha)
