@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -26,7 +26,7 @@ class Site:
     fold: int | None = None
     clause: str | None = None
 
-    def under(self, code: Code, clause: str | None = None) -> "Site":
+    def under(self, code: Code, clause: str | None = None) -> Site:
         return replace(self, code=code, clause=clause)
 
     def report(
@@ -109,7 +109,7 @@ class Site:
         if isinstance(expected, float | Fraction):
             value = float(expected)
             slack = (tolerance or 0) * (max(1, abs(value)) if relative else 1)
-            same = _is_number(found) and value - slack <= found <= value + slack  # type: ignore[operator]
+            same = _is_number(found) and value - slack <= found <= value + slack
         else:
             same, tolerance = type(found) is type(expected) and found == expected, None
         if not same:
@@ -152,7 +152,7 @@ class Site:
         return all(items)
 
 
-def _is_number(value: object) -> bool:
+def _is_number(value: object) -> TypeGuard[float]:
     return type(value) in (int, float)  # not bool
 
 

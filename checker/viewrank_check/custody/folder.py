@@ -11,7 +11,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any, TypeVar
+from typing import IO, Any
 
 import msgspec
 import pyarrow as pa
@@ -23,7 +23,6 @@ from ..request import is_litter
 from ..site import Site
 from ..spec.protocol import Budgets
 
-Record = TypeVar("Record")
 # What the decoders of JSON, TOML, CSV, gzip, zip, NumPy and Parquet raise on bad bytes.
 # Anything else is a fault in the checker, which must never pass for a finding (V4).
 DAMAGE = (
@@ -136,7 +135,7 @@ class AttemptFolder:
             document = json.loads(content.decode(), object_pairs_hook=_unique_keys, parse_constant=_refuse_constant)
             return msgspec.convert(document, dict[str, Any])
 
-    def record(self, path: str, kind: type[Record]) -> Record:
+    def record[Record](self, path: str, kind: type[Record]) -> Record:
         with self.decoding(path):
             return msgspec.convert(self.json(path), kind)
 

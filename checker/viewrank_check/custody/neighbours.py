@@ -4,20 +4,18 @@ import hashlib
 import json
 import os
 from pathlib import Path
-from typing import TypeVar
 
 import msgspec
 
 from .records import REGISTRATION
 
 MAX_RECORD_BYTES = 64 * 2**20
-Record = TypeVar("Record")
 
 
 def plain_file(folder: Path, name: str) -> Path | None:
     """A regular file in a folder, unless a link leads to it from there."""
     path = folder.parent.resolve() / folder.name / name
-    return path if Path(os.path.realpath(path)) == path and os.path.isfile(path) else None  # noqa: PTH113
+    return path if Path(os.path.realpath(path)) == path and path.is_file() else None
 
 
 def read_bytes(folder: Path, name: str) -> bytes:
@@ -32,10 +30,10 @@ def read_digest(folder: Path, name: str) -> str:
     return hashlib.sha256(read_bytes(folder, name)).hexdigest()
 
 
-def read_record(folder: Path, name: str, kind: type[Record]) -> Record | None:
+def read_record[Record](folder: Path, name: str, kind: type[Record]) -> Record | None:
     try:
         return msgspec.convert(json.loads(read_bytes(folder, name)), kind)
-    except (ValueError, msgspec.ValidationError, RecursionError):
+    except ValueError, msgspec.ValidationError, RecursionError:
         return None
 
 

@@ -163,7 +163,7 @@ class Completion:
 def encode(weighted: Floats, observed: Bools, centre: Floats, basis: Floats, ridge: float) -> Floats:
     """Each row's coordinates, from its observed features alone. Rows that lack the same ones share an inverse."""
     rank = len(basis)
-    coordinates = ((weighted - centre) * observed) @ basis.T
+    coordinates: Floats = ((weighted - centre) * observed) @ basis.T
     step = max(1, 8 * BLOCK_VALUES // (rank * max(basis.shape)))
     packed = np.packbits(observed, axis=1)
     order = np.lexsort(packed.T)

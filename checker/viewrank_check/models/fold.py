@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, partial
+from itertools import batched
 from typing import Any
 
 import numpy as np
@@ -61,7 +62,7 @@ class Fit:
     equals: Ints  # rows with the same number have equal inputs (C11)
     scores: Scores
 
-    def of(self, rows: Ints | slice) -> "Fit":
+    def of(self, rows: Ints | slice) -> Fit:
         return Fit(self.names[rows], self.equals[rows], self.scores.of(rows))
 
     def check_scores(self, site: Site, what: str, found: Floats, study: Study, code: Code | None = None) -> None:
@@ -180,7 +181,7 @@ class Fold:
 
     def _in_parts(self, columns: Callable[[Features, Ints], NDArray[Any]], features: Features) -> list[Part]:
         step = max(1, PART_VALUES // len(self.rows))
-        return [partial(columns, features[start : start + step]) for start in range(0, len(features), step)]
+        return [partial(columns, batch) for batch in batched(features, step, strict=False)]
 
     def _z_and_masks(self, features: Features, rows: Ints) -> tuple[Floats, Bools]:
         z, masks = np.empty((len(rows), len(features))), np.empty((len(rows), len(features)), bool)

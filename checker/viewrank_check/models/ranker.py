@@ -35,7 +35,7 @@ class References:
     def __len__(self) -> int:
         return len(self.design)
 
-    def subset(self, rows: Ints) -> "References":
+    def subset(self, rows: Ints) -> References:
         return References(self.design[rows], self.names[rows], self.places[rows])
 
 
@@ -69,7 +69,7 @@ class Scores:
     tolerance: float = 0  # against `own`
     clause: str | None = None
 
-    def of(self, rows: Ints | slice) -> "Scores":
+    def of(self, rows: Ints | slice) -> Scores:
         replayed, own = (None if scores is None else scores[rows] for scores in (self.replayed, self.own))
         return Scores(replayed, own, self.tolerance, self.clause)
 

@@ -85,7 +85,7 @@ class Round:
 
     def leaf_values(self) -> Floats:
         g, h, _ = self.sums
-        values = np.where(self.is_leaf, -self.rules.rate * g / (h + self.rules.penalty), 0)
+        values: Floats = np.where(self.is_leaf, -self.rules.rate * g / (h + self.rules.penalty), 0)
         values[0] = 0
         return values
 

@@ -71,7 +71,7 @@ class Vectors:
     sizes: Floats
 
     @classmethod
-    def of(cls, cells: pa.Array) -> "Vectors":
+    def of(cls, cells: pa.Array) -> Vectors:
         sizes = vector_sizes(cells, "a column")
         filled = np.arange(sizes.max(initial=0)) < sizes[:, None]
         elements = np.full(filled.shape, np.nan)

@@ -7,7 +7,7 @@ import lzma
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
+from itertools import batched
 from pathlib import Path
 from typing import IO, NamedTuple, cast
 
@@ -80,6 +80,5 @@ def lines_of(path: Path) -> Iterator[str]:
 
 def in_blocks(rows: Iterable[Sequence[str | None]], width: int) -> Blocks:
     """Rows of text as blocks of columns. Texts are costly in Python, so the blocks are small."""
-    remaining = iter(rows)
-    while block := list(islice(remaining, rows_per_block(16 * width))):
+    for block in batched(rows, rows_per_block(16 * width), strict=False):
         yield [from_texts(column) for column in zip(*block, strict=True)]

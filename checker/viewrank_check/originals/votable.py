@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import islice
+from itertools import batched
 from typing import Any
 from xml.etree.ElementTree import Element, iterparse
 
@@ -175,7 +175,7 @@ def _read_binary(original: Original, table: _Table, elements: list[Element], pla
         rows = (
             [row[place] for place in places] for row in _binary_rows(content, elements, table.encoding == "BINARY2")
         )
-        while block := list(islice(rows, rows_per_block(16 * sum(_size(elements[place]) for place in places)))):
+        for block in batched(rows, rows_per_block(16 * sum(_size(elements[place]) for place in places)), strict=False):
             yield [_column(cells, elements[at]) for at, cells in zip(places, zip(*block, strict=True), strict=True)]
 
 

@@ -43,10 +43,10 @@ class Cells:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def take(self, indices: Ints) -> "Cells":
+    def take(self, indices: Ints) -> Cells:
         return replace(self, rows=self.rows[indices], picked=indices if self.picked is None else self.picked[indices])
 
-    def where(self, keep: Bools) -> "Cells":
+    def where(self, keep: Bools) -> Cells:
         return self if keep.all() else self.take(np.flatnonzero(keep))
 
     def _raw(self, name: str) -> pa.Array:

@@ -33,7 +33,7 @@ from .source import (
 )
 
 # A quoted cell, with its closing quote if it has one. A quote inside an unquoted cell opens nothing. Once opened it
-# always matches, so it never backtracks and needs no possessive quantifiers, which Python before 3.11.5 gets wrong.
+# always matches, so it never backtracks.
 QUOTED_CELL = re.compile(rb'"(?<![^,\n]")[^"]*(?:""[^"]*)*(?P<closing>"?)')
 
 

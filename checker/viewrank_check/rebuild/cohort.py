@@ -103,7 +103,7 @@ class Measure:
     def reasons(self) -> list[Objection]:
         return [*self.objections, (~np.isfinite(self.values), "failed_quality")]
 
-    def __sub__(self, other: "Measure") -> "Measure":
+    def __sub__(self, other: Measure) -> Measure:
         return Measure(self.values - other.values, self.reasons + other.reasons)
 
 

@@ -38,7 +38,8 @@ def from_catalogues(parts: dict[str, list[Path]], study: Study) -> tuple[Cohort,
 
 def _tally(by_position: Ints, position: Ints) -> Ints:
     """A count for each parent, which is 0 without an anchor."""
-    return np.append(by_position, 0)[position]
+    by_parent: Ints = np.append(by_position, 0)[position]
+    return by_parent
 
 
 def _ledgers(designations: Texts, clumps: Clumps, evidence: Evidence, neowise: dict[str, object]) -> Ledgers:

@@ -52,13 +52,13 @@ class Operation:
     """A sign, a keyword or a function, with its operands. A run of `and` or of `or` is one operation."""
 
     operator: str
-    operands: tuple["Node", ...]
+    operands: tuple[Node, ...]
 
 
 @dataclass(frozen=True)
 class Comparison:
     signs: tuple[str, ...]  # one between each two operands
-    operands: tuple["Node", ...]
+    operands: tuple[Node, ...]
 
 
 Node = Number | Text | Column | Matched | Operation | Comparison

@@ -90,7 +90,7 @@ class Study:
         """What a format-2 study wants of the table and of each join."""
         return {name: self.plan.layout(name) for name in self.plan.catalogues} if self.plan else {}
 
-    def with_features(self, names: dict[str, list[str]], bypass: list[str]) -> "Study":
+    def with_features(self, names: dict[str, list[str]], bypass: list[str]) -> Study:
         """The study with the names of each view's features, and so with its methods."""
         protocol = self.protocol
         features = [name for view in names.values() for name in view]

@@ -27,7 +27,7 @@ UNARY: dict[str, Callable[[Floats], Any]] = {
 }
 # `float_power` is C's `pow`; `power` takes short cuts of its own.
 BINARY = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "**": np.float_power}
-COMPARE = {
+COMPARE: dict[str, Callable[[Floats, Floats], Bools]] = {
     "<": np.less,
     "<=": np.less_equal,
     ">": np.greater,

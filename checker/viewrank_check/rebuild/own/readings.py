@@ -26,11 +26,13 @@ class Reading:
         return np.nan_to_num(self.values, nan=-1).astype(np.int64)
 
     def cells(self) -> Texts:
-        return np.array([*self.texts, None], dtype=object)[self.places]
+        cells: Texts = np.array([*self.texts, None], dtype=object)[self.places]
+        return cells
 
     def spread(self, holds: Bools) -> Bools:
         """What holds of each distinct text, for each parent. Nothing holds of a null."""
-        return np.append(holds, False)[self.places]
+        by_parent: Bools = np.append(holds, False)[self.places]
+        return by_parent
 
     def matches(self, forms: set[Form]) -> Bools:
         """L2."""
