@@ -83,6 +83,22 @@ def test_a_mistyped_option_leaves_a_failed_attempt_too(tmp_path, words):
     assert_failed(newest(tmp_path), 2, words[0])
 
 
+def test_a_usage_error_has_no_colour_codes(tmp_path):
+    printed = viewrank("run", "--jobs", "x", "--out", tmp_path, env={"FORCE_COLOR": "1"}, expect=2).stderr
+    assert "\nusage: viewrank run [-h] [--spec FILE]" in printed
+    assert_failed(newest(tmp_path), 2, "\nusage: viewrank run [-h] [--spec FILE]")
+
+
+def test_a_mistyped_command_gets_a_suggestion():
+    assert "maybe you meant 'inspect'" in viewrank("inspct", expect=2).stderr
+
+
+def test_a_path_that_cannot_be_followed_is_not_called_missing(tmp_path):
+    (loop := tmp_path / "loop").symlink_to("loop")
+    viewrank("run", loop, "--out", tmp_path, expect=2)
+    assert_failed(newest(tmp_path), 2, "levels of symbolic links")
+
+
 def test_an_unwritable_output_folder_fails_before_any_computing(tmp_path):
     (tmp_path / "file").touch()
     assert viewrank("run", DATA, "--out", tmp_path / "file", expect=2).stderr.startswith(

@@ -4,7 +4,7 @@ import os
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 from urllib.parse import urlsplit
 
 from viewrank import __version__
@@ -16,6 +16,11 @@ _SERVICES = {"irsa": "https://irsa.ipac.caltech.edu/TAP", "vizier": "https://tap
 
 
 class _Parser(ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        # No colour, since the usage line becomes part of an error, which is escaped and stored.
+        options.update(color=False, suggest_on_error=True)
+        super().__init__(**options)
+
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message}\n{self.format_usage().strip()}")
 

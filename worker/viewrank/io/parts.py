@@ -60,8 +60,10 @@ class Part:
 
 
 def require_data(data: Path) -> None:
-    if not data.exists():
-        raise InputError(f"{data}: no such file or folder. Check the path given as DATA.")
+    try:
+        data.stat()  # `exists` would call a path that may not be read a missing one
+    except FileNotFoundError, NotADirectoryError:
+        raise InputError(f"{data}: no such file or folder. Check the path given as DATA.") from None
 
 
 def entries(folder: Path) -> list[Path]:
