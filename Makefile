@@ -1,5 +1,7 @@
-# `make run` and `make test` set everything up by themselves, given Python 3.11 or later.
-PYTHON ?= python3
+# `make run` and `make test` set everything up by themselves, given Python 3.14 or later.
+# They prefer 3.14 itself, the newest for which h5py has wheels.
+VERSION := $(shell cat .python-version)
+PYTHON ?= $(or $(shell command -v python$(VERSION)),python3)
 OUT ?= out
 VENV ?= .venv
 BIN := $(VENV)/bin
@@ -21,9 +23,8 @@ test: lint
 test-all: test
 	$(PYTEST) -n 2 -m sweep
 
-# The quick tests in another environment: make test-with VENV=folder [PINS=oldest] [PYTHON=program]
-PINS ?= dev
-test-with: $(VENV)/$(PINS).installed
+# The quick tests on another Python: make test-with VENV=folder PYTHON=program
+test-with: $(VENV)/dev.installed
 	$(PYTEST) -n 2
 
 lint: $(VENV)/dev.installed
@@ -52,13 +53,11 @@ mutate: $(VENV)/dev.installed
 	$(BIN)/python benchmarks/mutate.py $(MUTATE_OPTIONS)
 
 # Needs uv. The files hold versions only, so they work with any package index.
-# oldest.txt has every lower bound in pyproject.toml as its version.
-LOCK := uv pip compile --quiet --python-version 3.11 --no-header --no-annotate pyproject.toml
+LOCK := uv pip compile --quiet --upgrade --python-version $(VERSION) --no-header --no-annotate pyproject.toml
 lock:
 	$(LOCK) --universal --all-extras --group dev -o requirements/dev.txt
 	$(LOCK) --universal --all-extras -c requirements/dev.txt -o requirements/extras.txt
 	$(LOCK) --universal -c requirements/dev.txt -o requirements/run.txt
-	grep -o '[a-z0-9-]\+>=[0-9.]\+' pyproject.toml | sed 's/>=/==/' | $(LOCK) --all-extras --group dev -c - -o requirements/oldest.txt
 
 $(VENV)/%.installed: requirements/%.txt pyproject.toml | $(BIN)/python
 	$(BIN)/pip install --quiet -r $<
@@ -66,5 +65,5 @@ $(VENV)/%.installed: requirements/%.txt pyproject.toml | $(BIN)/python
 	@touch $@
 
 $(BIN)/python:
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed; set PYTHON.")'
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 14) and "Python 3.14 or later is needed; set PYTHON.")'
 	$(PYTHON) -m venv $(VENV)

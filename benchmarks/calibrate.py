@@ -146,7 +146,7 @@ def footprint_rows(pool: ProcessPoolExecutor, studies: int, seed: int) -> Iterat
             )
             for noise, count in [(1.0, studies), (BETTER, max(1, studies // 5))]
         )
-        yield f"{footprint:<18}{null[0]:>21.1%}{null[1]:>11.1%}{real[1]:>22.1%}", null[0] <= PROMISED
+        yield f"{footprint:<18}{null[0]:>21.1%}{null[1]:>11.1%}{real[1]:>22.1%}", bool(null[0] <= PROMISED)
 
 
 def noise_rows(pool: ProcessPoolExecutor, seed: int) -> Iterator[tuple[str, bool]]:

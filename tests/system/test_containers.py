@@ -88,7 +88,7 @@ def test_the_simulated_survey_at_full_size_under_the_limits(project):
 
 
 def test_quoted_cells_through_a_file_of_many_blocks(project):
-    """The image's Python may be older than the one that runs the other tests."""
+    """The image's Python may be another build than the one that runs the other tests."""
     data = shutil.copytree(SMALL / "data", project.folder / "data")
     higal = pd.read_csv(data / "higal.csv.gz", dtype=str, keep_default_na=False)
     higal.assign(note='a "long",\nnote ' * 40).to_csv(data / "higal.csv.gz", index=False)

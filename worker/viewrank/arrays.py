@@ -96,5 +96,6 @@ def first_copies(*matrices: NDArray[Any]) -> Ints:
     first, suspects, met = np.arange(len(which)), np.flatnonzero(repeats[which] > 1), dict[bytes, int]()
     for rows in (suspects[some] for some in blocks(len(suspects), sum(own.shape[1] for own in bits))):
         packed = np.hstack([np.ascontiguousarray(own[rows]).view(np.uint8) for own in bits])
-        first[rows] = list(map(met.setdefault, packed.view(f"V{packed.shape[1]}").ravel().tolist(), rows.tolist()))
+        keys = packed.view(f"V{packed.shape[1]}").ravel().tolist()
+        first[rows] = list(map(met.setdefault, keys, rows.tolist(), strict=True))
     return first

@@ -76,7 +76,7 @@ def refuse(error: InputError, out: Path) -> NoReturn:
 
 def register(
     data: str | None, spec_path: Path | None, out: Path, attach: Sequence[Path] = ()
-) -> tuple[Path, "Registered"]:
+) -> tuple[Path, Registered]:
     """A registration by itself, whose hash can be published before the run."""
     spec = load_spec(spec_path)
     found = resolve_data(data, spec, spec_path, out)

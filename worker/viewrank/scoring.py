@@ -124,7 +124,8 @@ class Scorer:
             rows, new = fold == index, np.flatnonzero((fold == index) & ~known)
             if len(new):
                 scores[:, new] = [model.score(features[new]) for model in own.models]
-            percentile[:, rows] = list(map(partial(percentile_among, slack=_ROUNDING), scores[:, rows], own.held_out))
+            beside = zip(scores[:, rows], own.held_out, strict=True)
+            percentile[:, rows] = [percentile_among(these, held_out, slack=_ROUNDING) for these, held_out in beside]
         views = view_coverage(features, protocol)
         columns = {"designation": parents.ids, **parents.position, "fold": fold, "in_study": known}
         for kind, values in (("score", scores), ("percentile", percentile)):

@@ -151,6 +151,6 @@ def test_withheld_columns_change_no_feature_split_or_basis(original, tmp_path_fa
     (cohort, fitted), (before, fitted_before) = rewritten(tmp_path_factory.mktemp("scrambled"), scramble), original
     assert not np.array_equal(cohort.labels, before.labels)
     assert np.array_equal(cohort.features, before.features, equal_nan=True)
-    assert all(map(np.array_equal, vars(cohort.population.splits).values(), vars(before.population.splits).values()))
+    np.testing.assert_equal(vars(cohort.population.splits), vars(before.population.splits))
     for fold, models in fitted.models.items():
         assert np.array_equal(models["embedding.basis"], fitted_before.models[fold]["embedding.basis"])

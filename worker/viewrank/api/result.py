@@ -180,7 +180,7 @@ def load(run: PathLike | None = None, out: PathLike = "out") -> Result:
 
 
 @lru_cache(maxsize=2)
-def _scorer(folder: Path, _receipts: tuple[Path, ...]) -> "Scorer":
+def _scorer(folder: Path, _receipts: tuple[Path, ...]) -> Scorer:
     """Loaded once in each process, and again after another check."""
     from viewrank.scoring import Scorer
 

@@ -46,7 +46,7 @@ class Given:
     catalogues: Mapping[str, Path | Tabular] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, data: PathLike | Tabular | Mapping[str, Any], spec: PathLike | Mapping[str, Any] | None) -> "Given":
+    def of(cls, data: PathLike | Tabular | Mapping[str, Any], spec: PathLike | Mapping[str, Any] | None) -> Given:
         own = copy.deepcopy(dict(spec)) if isinstance(spec, Mapping) else Path(spec).absolute() if spec else None
         if isinstance(data, str | os.PathLike):
             if not os.fspath(data):

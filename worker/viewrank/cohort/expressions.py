@@ -39,7 +39,7 @@ class Cells:
     words: dict[Reference, Words] = field(default_factory=dict)
     missing_values: Sequence[Value] = ()
 
-    def under(self, missing_values: Sequence[Value]) -> "Cells":
+    def under(self, missing_values: Sequence[Value]) -> Cells:
         return replace(self, missing_values=missing_values)
 
     def number(self, column: Reference) -> Measured:

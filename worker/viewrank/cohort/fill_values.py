@@ -46,7 +46,7 @@ def suspect_numbers(values: Floats, real_values: Iterable[Value] = ()) -> dict[f
         elif value == 0:
             suspect = pile >= 2 and rest.far_from_zero()
         else:
-            suspect = pile >= 2 and rest.stop_short_of_minus_one() and (not rest.whole() or pile > rows[at + 1])
+            suspect = pile >= 2 and rest.stop_short_of_minus_one() and (not rest.whole() or pile > int(rows[at + 1]))
         if suspect:
             found[value] = pile
     real = [float(value) for value in real_values if not isinstance(value, str | bool)]
@@ -140,7 +140,8 @@ class _Ordinary:
 
     def dwarfed_by(self, value: float, pile: int) -> bool:
         at = int(np.searchsorted(self._values, value))
-        return len(self._values) >= _MANY and pile >= _PILE and pile > 10 * self._rows[max(0, at - 5) : at + 5].max()
+        nearby = self._rows[max(0, at - 5) : at + 5]
+        return len(self._values) >= _MANY and pile >= _PILE and pile > 10 * int(nearby.max())
 
     def stop_short_of_minus_one(self) -> bool:
         return len(self._values) >= _MANY // 2 and bool(self._values[0] > -0.1)

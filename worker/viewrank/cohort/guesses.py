@@ -123,7 +123,7 @@ class Sample:
             and not _ID.search(name.lower())
         ]
 
-    def key_into(self, table: "Sample") -> tuple[str, str] | None:
+    def key_into(self, table: Sample) -> tuple[str, str] | None:
         """This catalogue's ID, and the column of `table` that has the same name or some of the same values."""
         if not (key := self.identifier):
             return None

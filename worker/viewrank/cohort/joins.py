@@ -170,7 +170,7 @@ def near_partitions(cells: Sequence[tuple[int, int]], join: Join, given: Mapping
         level = np.array([at for at in valid if cells[at][0] == order])
         radius = join.radius_arcsec + _CELL_REACH_DEG / 2 ** (order + _FINER_ORDERS) * ARCSEC_PER_DEGREE
         for some in np.array_split(level, 1 + len(level) // _PARTITIONS_AT_ONCE):
-            which, finer = runs(np.array([cells[at][1] for at in some]) * within, np.full(len(some), within))
+            which, finer = runs(np.array([cells[at][1] for at in some.tolist()]) * within, np.full(len(some), within))
             centres = healpix_to_lonlat(finer, 2 ** (order + _FINER_ORDERS), order="nested")
             for pairs in SkyIndex(centres[0].deg, centres[1].deg, radius, sky).pieces(ra, dec):
                 near[some[which[pairs.target]]] = True

@@ -28,34 +28,34 @@ class Measured:
     codes: Reasons
 
     @classmethod
-    def of(cls, values: Floats, codes: Reasons) -> "Measured":
+    def of(cls, values: Floats, codes: Reasons) -> Measured:
         return cls(values, np.where(np.isnan(values), codes.absent, codes.observed).astype(np.int8), codes)
 
-    def unless(self, rejected: Flags, reason: int | Codes) -> "Measured":
+    def unless(self, rejected: Flags, reason: int | Codes) -> Measured:
         """The first reason given for a value is the one that it keeps."""
         newly = rejected & (self.reasons == self.codes.observed)
         reasons = np.where(newly, reason, self.reasons).astype(np.int8)
         return Measured(np.where(newly, np.nan, self.values), reasons, self.codes)
 
-    def apply(self, function: Callable[[Floats], Floats]) -> "Measured":
+    def apply(self, function: Callable[[Floats], Floats]) -> Measured:
         with np.errstate(all="ignore"):
             values = np.where(np.isnan(self.values), np.nan, function(self.values))
         return Measured(values, self.reasons, self.codes).unless(~np.isfinite(values), self.codes.failed_quality)
 
-    def needing(self, *others: "Measured") -> "Measured":
+    def needing(self, *others: Measured) -> Measured:
         """Missing wherever another is, for that one's reason."""
         return reduce(lambda own, other: own.unless(np.isnan(other.values), other.reasons), others, self)
 
-    def minus(self, other: "Measured") -> "Measured":
+    def minus(self, other: Measured) -> Measured:
         return self.needing(other).apply(lambda values: values - other.values)
 
-    def spread(self, rows: Ints, size: int) -> "Measured":
+    def spread(self, rows: Ints, size: int) -> Measured:
         """These values at `rows` of a longer column, whose other rows are absent."""
         longer = Measured.of(np.full(size, np.nan), self.codes)
         longer.values[rows], longer.reasons[rows] = self.values, self.reasons
         return longer
 
-    def at(self, indices: Ints) -> "Measured":
+    def at(self, indices: Ints) -> Measured:
         return Measured(self.values[indices], self.reasons[indices], self.codes)
 
 
@@ -67,7 +67,7 @@ class Measurements:
     records: dict[str, Record] = field(default_factory=dict)  # saved beside the ledgers, as NAME.json
 
     @classmethod
-    def of(cls, columns: Sequence[Measured]) -> "Measurements":
+    def of(cls, columns: Sequence[Measured]) -> Measurements:
         features = np.column_stack([column.values for column in columns])
         return cls(features, np.column_stack([column.reasons for column in columns]))
 

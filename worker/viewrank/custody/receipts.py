@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 from msgspec import Struct
 
@@ -11,7 +10,6 @@ from viewrank.custody.attempt import COMPARISON_SUMMARY, MANIFEST
 from viewrank.errors import InputError
 from viewrank.io.files import hashes_in, read_json
 
-T = TypeVar("T")
 EARLIER_ATTEMPTS = "earlier-attempts.json"  # attached to a registration that is not prior (V11)
 _REACH: dict[str | None, int] = {"raw_inputs": 3, "input_arrays": 3, "imported_copies": 2, "saved_arrays": 1}
 
@@ -156,11 +154,11 @@ def stated_verdict(attempt: Path) -> str | None:
     return summary.verdict if summary else None
 
 
-def read_if_sound(path: Path, shape: type[T]) -> T | None:
+def read_if_sound[T](path: Path, shape: type[T]) -> T | None:
     """A failed attempt may lack any file, and an altered one may hold anything."""
     try:
         return read_json(path, shape)
-    except (InputError, OSError, UnicodeDecodeError):
+    except InputError, OSError, UnicodeDecodeError:
         return None
 
 

@@ -47,7 +47,7 @@ class Objects:
     glat: Floats
 
     @classmethod
-    def labelled_in(cls, attempt: Path) -> "Objects":
+    def labelled_in(cls, attempt: Path) -> Objects:
         """An attempt that read no label, or cannot be read, has none."""
         try:
             labels = read_table(attempt / "comparison" / "sources.parquet", ["label"])["label"].to_numpy()
@@ -55,10 +55,10 @@ class Objects:
             rows = np.flatnonzero(labels != UNKNOWN)
             ids, glon, glat = (table[name].to_numpy()[rows] for name in ("designation", "glon", "glat"))
             return cls(ids.tolist(), np.nan_to_num(glon.astype(float)), np.nan_to_num(glat.astype(float)))
-        except (OSError, KeyError, IndexError, ValueError, pa.ArrowException):
+        except OSError, KeyError, IndexError, ValueError, pa.ArrowException:
             return cls([], np.empty(0), np.empty(0))
 
-    def among(self, others: "Objects", sky: Sky) -> Flags:
+    def among(self, others: Objects, sky: Sky) -> Flags:
         """Which of these are one of the others: at its very position, or near it and of the same name."""
         same = np.zeros(len(self.ids), bool)
         if not (self.ids and others.ids):

@@ -46,7 +46,7 @@ class Rows:
     def __len__(self) -> int:
         return len(self.numbered)
 
-    def take(self, indices: Ints, columns: Sequence[str] | None = None) -> "Rows":
+    def take(self, indices: Ints, columns: Sequence[str] | None = None) -> Rows:
         cells = self.cells if columns is None else self.cells.select(columns)
         return replace(self, numbered=self.numbered[indices], cells=cells.take(indices))
 

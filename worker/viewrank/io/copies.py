@@ -52,7 +52,7 @@ class Selection:
     lookalikes: dict[str, Lookalike] = field(default_factory=dict)
     renames: bool = False  # so even plain files must be copied
 
-    def only(self, names: Collection[str]) -> "Selection":
+    def only(self, names: Collection[str]) -> Selection:
         kept = [name for name in self.parts if name in names]
         return replace(
             self,
@@ -164,7 +164,7 @@ def intact_record(folder: Path, originals: list[InputFile]) -> Import:
         record = read_json(files.pop(IMPORT_RECORD), Import)
         if record.originals == originals and record.copies == hash_files(files):
             return record
-    except (KeyError, InputError):
+    except KeyError, InputError:
         pass
     raise InputError(
         f"{folder}: this imported copy has been altered. Make any corrections in the originals, "

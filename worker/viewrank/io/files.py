@@ -8,14 +8,12 @@ import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeVar
 
 import msgspec
 
 from viewrank.errors import InputError
 from viewrank.records import Record
 
-T = TypeVar("T")
 _LITTER = re.compile(r"\.DS_Store|Thumbs\.db|desktop\.ini|\._.*", re.DOTALL)
 
 
@@ -80,7 +78,7 @@ def write_json(path: Path, record: object) -> None:
     write_bytes(path, json_bytes(record))
 
 
-def read_json(path: Path, shape: type[T]) -> T:
+def read_json[T](path: Path, shape: type[T]) -> T:
     try:
         return msgspec.json.decode(path.read_bytes(), type=shape)
     except msgspec.DecodeError as error:

@@ -39,7 +39,7 @@ class Reading:
     wanted: list[Wanted]
     found: dict[str, list[int]]  # by the layout's names
     equinox: str | None
-    held: "HeldSupplement | None"
+    held: HeldSupplement | None
 
     def index_of(self, name: str) -> int:
         return [own.position for own in self.wanted].index(self.found[name][0])
@@ -94,7 +94,7 @@ def _only(layout: Layout, names: set[str]) -> Layout:
     return replace(layout, columns={name: column for name, column in layout.columns.items() if name in names})
 
 
-def _reading(table: RawTable, number: int | None, layout: Layout, held: "HeldSupplement | None" = None) -> Reading:
+def _reading(table: RawTable, number: int | None, layout: Layout, held: HeldSupplement | None = None) -> Reading:
     found, ra = find_columns(table.names, layout, table.path), layout.name_of("ra")
     equinox = table.equinox(found[ra][0], layout) if ra and layout.name_of("dec") else None
     return Reading(table, number, wanted_columns(table, layout, found), found, equinox, held)

@@ -47,7 +47,7 @@ class Layout(Section, frozen=True):
         unit = self.ra_unit if axis in ("ra", "dec") else self.longitude_unit
         return unit if axis in ("ra", "glon") or (axis and unit == "rad") else None
 
-    def as_imported(self) -> "Layout":
+    def as_imported(self) -> Layout:
         """For a copy, in which every conversion has been made."""
         return replace(self, table_name=None, ra_unit="deg", longitude_unit="deg", equinox="ICRS")
 

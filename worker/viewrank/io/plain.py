@@ -53,7 +53,7 @@ def _is_plain(path: Path, layout: Layout, no_values: Collection[str]) -> bool:
         return _is_plain_csv(path, layout, no_values) if promised == "delimited" else _is_plain_stored(path, layout)
     except Endless:
         raise
-    except (InputError, Unreadable, csv.Error):
+    except InputError, Unreadable, csv.Error:
         return False
 
 

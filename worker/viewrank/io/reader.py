@@ -148,7 +148,7 @@ class Catalogue:
         return {name: self.titles(name) for name in self.layout.columns if header.is_pattern(name)}
 
     @cached_property
-    def _first(self) -> "RawTable | None":
+    def _first(self) -> RawTable | None:
         return _stored(self.parts[0].path)
 
     @cached_property
@@ -200,7 +200,7 @@ class Catalogue:
                         yield Rows(file, np.arange(done + 1, done + len(cells) + 1), cells)
                     done += len(cells)
 
-    def _require_same_units(self, table: "RawTable", positions: dict[str, int]) -> None:
+    def _require_same_units(self, table: RawTable, positions: dict[str, int]) -> None:
         for name, at in positions.items():
             column, unit = self.layout.columns.get(name), table.units[at]
             if is_unstated(unit) or not self.layout.by_user or (column and column.unit):
@@ -240,7 +240,7 @@ def read_header(path: Path) -> list[str]:
     return header
 
 
-def _stored(path: Path) -> "RawTable | None":
+def _stored(path: Path) -> RawTable | None:
     """None for CSV, which so never waits for the other readers to load."""
     if plain_format(path) == "delimited":
         return None

@@ -17,7 +17,7 @@ from io import BytesIO
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 from textwrap import shorten
-from typing import IO, Any, TypeVar
+from typing import IO, Any
 from urllib.parse import urlsplit
 
 import pyarrow as pa
@@ -35,7 +35,6 @@ from viewrank.io.raw import with_tabledata
 from viewrank.io.readers.votable import open_votable
 from viewrank.progress import log
 
-T = TypeVar("T")
 _CONNECT_SECONDS, _LONGEST_WAIT_SECONDS = 30.0, 300.0
 _CHUNK_BYTES = 2**16
 _WRONG_ADDRESS = (HTTPStatus.UNAUTHORIZED, HTTPStatus.NOT_FOUND, HTTPStatus.METHOD_NOT_ALLOWED)
@@ -99,7 +98,7 @@ class Service:
             raise Truncated(f"the reply reached the limit of {self.maxrec:,} rows (MAXREC)")
         return reply
 
-    def insist(self, subject: str, request: Callable[[], T]) -> T:
+    def insist[T](self, subject: str, request: Callable[[], T]) -> T:
         """Repeats a request that cannot be made smaller, for as long as the retries last."""
         retries = Retries(subject, self)
         while True:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property, reduce
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -26,7 +26,6 @@ from viewrank.study.reviews import Tally, rows_by_number
 from viewrank.study.summaries import AblationSummary, Lead, OwnComparisonSummary, RankerNote, Reason, ReviewLoad
 from viewrank.surveys.records import PublishedComparison
 
-T = TypeVar("T")
 LABELS = {POSITIVE: "positive", NEGATIVE: "negative", UNKNOWN: "unknown"}
 PHYSICAL_STATUS = "unknown"  # neither a label nor a rank says what an object is
 
@@ -80,7 +79,7 @@ class Results:
         self.published = self.optional("comparison/published.json", PublishedComparison)
         self.sources = Columns(folder, f"{'ablation' if self.ablation else 'comparison'}/sources.parquet")
 
-    def optional(self, name: str, shape: type[T]) -> T | None:
+    def optional[T](self, name: str, shape: type[T]) -> T | None:
         """A record that only some kinds of attempt have."""
         with reading(name):
             return read_json(self.folder / name, shape) if (self.folder / name).exists() else None

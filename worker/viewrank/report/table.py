@@ -34,7 +34,7 @@ class Table:
     formats: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, headings: Sequence[str], rows: Iterable[Iterable[object]]) -> "Table":
+    def of(cls, headings: Sequence[str], rows: Iterable[Iterable[object]]) -> Table:
         """A table for the terminal alone."""
         return cls("", "", [dict(zip(headings, row, strict=True)) for row in rows])
 
@@ -46,7 +46,7 @@ class Table:
     def text_columns(self) -> list[bool]:
         return [any(isinstance(row[heading], str) for row in self.rows) for heading in self.headings]
 
-    def without_empty_columns(self) -> "Table":
+    def without_empty_columns(self) -> Table:
         kept = [heading for heading in self.headings if any(row[heading] not in (None, "") for row in self.rows)]
         return replace(self, rows=[{heading: row[heading] for heading in kept} for row in self.rows])
 

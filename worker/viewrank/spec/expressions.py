@@ -79,7 +79,7 @@ class Matched:
 @dataclass(frozen=True)
 class Operation:
     operator: str
-    operands: tuple["Expression", ...]
+    operands: tuple[Expression, ...]
 
 
 Expression = float | str | Reference | Matched | Operation
@@ -205,7 +205,7 @@ class _Parser:
             match tuple(map(self._tree, sides)):
                 case (Reference(index=None) as column, str(text)) | (str(text), Reference(index=None) as column):
                     return Operation(operators[0], (replace(column, as_text=True), text))
-        steps = tuple(map(Operation, operators, pairwise(map(self._number, sides))))
+        steps = tuple(map(Operation, operators, pairwise(map(self._number, sides)), strict=True))
         return steps[0] if len(steps) == 1 else Operation("chain", steps)
 
     def _call(self, name: ast.Name, argument: ast.expr) -> Expression:

@@ -8,7 +8,7 @@ import unicodedata
 from collections import Counter
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 from msgspec.structs import replace
@@ -51,7 +51,6 @@ _OPEN: dict[str, tuple[str, ...] | None] = {
 }
 
 Document = dict[str, Any]
-T = TypeVar("T")
 
 
 class Spec(msgspec.Struct, frozen=True):
@@ -69,7 +68,7 @@ class Spec(msgspec.Struct, frozen=True):
     versions: dict[str, int]
     files: dict[str, bytes]
 
-    def with_views(self, views: tuple[View, ...]) -> "Spec":
+    def with_views(self, views: tuple[View, ...]) -> Spec:
         return replace(self, protocol=with_views(self.protocol, views)) if self.protocol.format == 2 else self
 
     def budgets_with(self, values: dict[str, float]) -> Budgets:
@@ -168,7 +167,7 @@ def _overlay(base: Document, changes: Document) -> Document:
     }
 
 
-def _convert(document: object, shape: type[T], within: str = "") -> T:
+def _convert[T](document: object, shape: type[T], within: str = "") -> T:
     try:
         return msgspec.convert(document, shape)
     except msgspec.ValidationError as error:

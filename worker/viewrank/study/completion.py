@@ -70,7 +70,7 @@ def parts_by_gaps(seen: Flags) -> Iterator[Ints]:
 def encode(values: Floats, seen: Flags, subspace: Subspace, rule: EmbeddingRule) -> Floats:
     """Ridge least squares against the basis, on each row's observed columns alone."""
     basis, rank = subspace.basis, len(subspace.basis)
-    coordinates = ((values - subspace.centre) * seen) @ basis.T
+    coordinates: Floats = ((values - subspace.centre) * seen) @ basis.T
     for rows in blocks(len(values), rank * rank // 16):
         first, pattern = distinct_rows(np.packbits(seen[rows], axis=1))
         normal = (basis * seen[rows][first, None, :]) @ basis.T + rule.encoder_ridge * np.eye(rank)
@@ -91,7 +91,7 @@ class _Rows:
         observed = np.ascontiguousarray(seen.T)
         self._floor, self._ceiling = (np.where(observed, self._filled[:-1], end[:, None]) for end in (-limits, limits))
 
-    def refill(self, project: Floats, expand: Floats) -> "_Rows":
+    def refill(self, project: Floats, expand: Floats) -> _Rows:
         entries = self._filled[:-1]
         np.matmul(expand, project @ self._filled, out=entries)
         np.minimum(np.maximum(entries, self._floor, out=entries), self._ceiling, out=entries)
@@ -99,7 +99,7 @@ class _Rows:
 
     def moments(self) -> Floats:
         """The cross-product of the entries, bordered by their sums and the number of rows."""
-        return self._filled @ self._filled.T
+        return np.asarray(self._filled @ self._filled.T)
 
 
 class _AlikeRows:
@@ -116,7 +116,7 @@ class _AlikeRows:
         self._released: list[_Rows] = []
         self._keep(np.column_stack([values[:, seen], np.ones(len(values))]))
 
-    def refill(self, project: Floats, expand: Floats) -> "_AlikeRows":
+    def refill(self, project: Floats, expand: Floats) -> _AlikeRows:
         guesses = expand[self._gaps] @ (project @ self._fill)
         slopes, room = _lengths(guesses), self._limits[self._gaps] - np.abs(guesses[:, -1])
         if (slopes * self._radius > room).any():

@@ -92,7 +92,7 @@ class Prepared:
         values = cells_of(self._z, rows, columns)
         return np.column_stack([self.coordinates(method)[rows], values]) if method.latent else values
 
-    def design(self, method: Method, moments: Moments | None, hash_rank: Ints) -> "Design":
+    def design(self, method: Method, moments: Moments | None, hash_rank: Ints) -> Design:
         """The first rows are the references, and `hash_rank` is theirs."""
         flags = self._flags(method, self._protocol.columns(method.masks))
 

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TypeVar
 
 import numpy as np
 
@@ -26,15 +25,13 @@ from viewrank.study.design import (
 )
 from viewrank.study.methods.base import Ranker
 
-T = TypeVar("T")
-
 
 def has_enough_labels(labels: Codes, gates: Gates) -> bool:
     return bool(are_enough(count(labels == POSITIVE), count(labels == NEGATIVE), gates))
 
 
 def are_enough(positives: Ints | int, negatives: Ints | int, gates: Gates) -> Flags:
-    return np.logical_and(positives >= gates.min_training_positives, negatives >= gates.min_training_negatives)
+    return np.asarray((positives >= gates.min_training_positives) & (negatives >= gates.min_training_negatives))
 
 
 def sharing_designs(methods: Sequence[Method], protocol: Protocol) -> list[list[Method]]:
@@ -85,7 +82,7 @@ class Fold:
         rows = np.concatenate([self.references, self.held_out])
         self._rows = Prepared(cohort.features, rows, self._scaling, self._subspaces, protocol)
 
-    def tasks(self, work: Callable[["Fold", list[Method]], T]) -> Iterator[Callable[[], T]]:
+    def tasks[T](self, work: Callable[[Fold, list[Method]], T]) -> Iterator[Callable[[], T]]:
         """The work for each group of methods that share a design. Once the last is done, nothing holds the fold."""
         return (partial(work, self, sharing) for sharing in sharing_designs(self.methods, self.protocol))
 

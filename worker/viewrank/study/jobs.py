@@ -3,25 +3,11 @@
 import operator
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, Generic, TypeVar
 
 from viewrank.progress import progress
 
-T = TypeVar("T")
 
-
-class computed_once(Generic[T]):
-    """As `functools.cached_property`, whose lock in Python 3.11 makes threads take turns even on different objects."""
-
-    def __init__(self, compute: Callable[[Any], T]) -> None:
-        self._compute = compute
-
-    def __get__(self, instance: object, owner: type) -> T:
-        value = vars(instance)[self._compute.__name__] = self._compute(instance)
-        return value
-
-
-def run_tasks(what: str, tasks: Iterable[Callable[[], T]], total: int, jobs: int) -> Iterator[T]:
+def run_tasks[T](what: str, tasks: Iterable[Callable[[], T]], total: int, jobs: int) -> Iterator[T]:
     """Tasks are made only as they are needed, since each may hold a fold's worth of memory."""
     progress(what, 0.0)
     for done, result in enumerate(map(operator.call, tasks) if jobs == 1 else _in_threads(tasks, jobs), 1):
@@ -29,7 +15,7 @@ def run_tasks(what: str, tasks: Iterable[Callable[[], T]], total: int, jobs: int
         yield result
 
 
-def _in_threads(tasks: Iterable[Callable[[], T]], jobs: int) -> Iterator[T]:
+def _in_threads[T](tasks: Iterable[Callable[[], T]], jobs: int) -> Iterator[T]:
     """Threads are enough, since NumPy and scikit-learn do their long work without Python's lock."""
     from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 

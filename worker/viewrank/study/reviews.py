@@ -75,7 +75,7 @@ class Tally:
     perfect: int  # what a perfect ranker would recover in all (C17)
 
     @classmethod
-    def of(cls, methods: Sequence[str], selected: Flags, tile: Ints, pool: Ints, positive: Flags) -> "Tally":
+    def of(cls, methods: Sequence[str], selected: Flags, tile: Ints, pool: Ints, positive: Flags) -> Tally:
         tiles = np.unique(tile)
         per_tile, sought_in = partial(np.bincount, minlength=len(tiles)), np.searchsorted(tiles, tile[positive])
         recovered = {name: per_tile(sought_in[own]) for name, own in zip(methods, selected[:, positive], strict=True)}
@@ -100,7 +100,7 @@ class Reviews:
     @classmethod
     def of(
         cls, methods: Sequence[str], scores: Floats, labels: Codes, population: Population, rule: ReviewRule
-    ) -> "Reviews":
+    ) -> Reviews:
         scored, pool = np.all(np.isfinite(scores), axis=0), pools_of(population.splits, rule)
         tie_rank = population.hash_rank if rule.ties == "hash" else None
         of_cohort = select(scores, pool, scored & (labels != UNKNOWN), rule, tie_rank)

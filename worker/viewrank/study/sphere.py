@@ -50,7 +50,7 @@ class Neighbourhood:
     def distances_deg(self, vectors: Floats, up_to_deg: float) -> Floats:
         """To the nearest point. Past `up_to_deg` it may be infinite, which is far quicker to find."""
         bound = 2 * np.sin(np.radians(min(up_to_deg, 180.0)) / 2) + 1e-9
-        chords = np.asarray(self._tree.query(vectors, distance_upper_bound=bound)[0])
+        chords: Floats = np.asarray(self._tree.query(vectors, distance_upper_bound=bound)[0])
         return np.where(np.isinf(chords), np.inf, np.degrees(2 * np.arcsin(np.minimum(chords / 2, 1.0))))
 
 

@@ -36,7 +36,8 @@ class WiseFlags:
         distinct, which = rows.categories(_FLAGS)
         self._seen.update(distinct)
         restored = [self.restored(flags) or "" for flags in distinct]
-        return np.array([len(flags) == len(self._clean) and flags[band] == "0" for flags in restored], bool)[which]
+        clean: Flags = np.array([len(flags) == len(self._clean) and flags[band] == "0" for flags in restored], bool)
+        return clean[which]
 
     def finish(self) -> None:
         if self._seen == {None}:

@@ -7,6 +7,7 @@ score   = sum(alpha k(row, centre))
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.linalg import blas, lapack
@@ -15,7 +16,6 @@ from scipy.spatial.distance import pdist, squareform
 from viewrank.arrays import Arrays, Codes, Floats, blocks, quantiles
 from viewrank.errors import InputError
 from viewrank.spec.protocol import Method
-from viewrank.study.jobs import computed_once
 from viewrank.study.methods.base import Learner, Ranker, class_weights, signs
 
 
@@ -42,7 +42,7 @@ class KernelRanker(Ranker):
 class Kernel(Learner):
     """Every training row is a centre."""
 
-    @computed_once
+    @cached_property
     def centres(self) -> Floats:
         return self.training
 
@@ -82,7 +82,7 @@ class Kernel(Learner):
     def width(self) -> float:
         return self._width_and_pairs[0]
 
-    @computed_once
+    @cached_property
     def _width_and_pairs(self) -> tuple[float, Floats]:
         """The median squared distance between centres, and the kernel of each pair, kept once to halve its memory."""
         distances = np.asarray(pdist(self.centres, "sqeuclidean"), np.float64)

@@ -6,6 +6,7 @@ With N = k(training, centres), M = k(centres, centres) + jitter I and the class 
 """
 
 from collections.abc import Sequence
+from functools import cached_property
 from math import sqrt
 
 import numpy as np
@@ -13,7 +14,6 @@ from scipy.linalg import lapack
 
 from viewrank.arrays import Codes, Floats, distinct_rows, rows_of
 from viewrank.spec.protocol import LandmarkRule, Method
-from viewrank.study.jobs import computed_once
 from viewrank.study.methods.base import Learner, Ranker, class_weights, signs
 from viewrank.study.methods.kernel import Kernel, KernelRanker, cholesky, kernel_blocks
 
@@ -24,7 +24,7 @@ _GAIN_OF_A_REFINEMENT = 1000
 
 
 class Landmarks(Kernel):
-    @computed_once
+    @cached_property
     def centres(self) -> Floats:
         return self.training[np.sort(np.argsort(self.hash_rank)[: self._rule.count])]
 
@@ -55,16 +55,13 @@ class Landmarks(Kernel):
         return Learner.fit_shuffles(self, shuffled, method)  # `fit` already shares all that can be shared
 
     def _residual(self, alpha: Floats, labels: Codes, ridge: float) -> Floats:
-        weights, wanted, residual = (
-            class_weights(labels),
-            signs(labels),
-            -ridge * (self._gram(self._rule.jitter) @ alpha),
-        )
+        weights, wanted = class_weights(labels), signs(labels)
+        residual: Floats = -ridge * (self._gram(self._rule.jitter) @ alpha)
         for rows, similarities in kernel_blocks(self.training, self.centres, self.width):
             residual += (weights[rows] * (wanted[rows] - similarities @ alpha)) @ similarities
         return residual
 
-    @computed_once
+    @cached_property
     def _sums_of_all(self) -> tuple[Floats, Floats]:
         return self._sums(self.training)
 

@@ -17,7 +17,7 @@ class LogisticRanker(Ranker):
     intercept: float
 
     def score(self, queries: Floats) -> Floats:
-        return queries @ self.coefficients + self.intercept
+        return np.asarray(queries @ self.coefficients + self.intercept)
 
     def save(self) -> Arrays:
         return {"coefficients": self.coefficients, "intercept": np.array(self.intercept)}

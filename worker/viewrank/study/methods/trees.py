@@ -4,6 +4,7 @@ scikit-learn grows them, on bins that the spec defines, and they are kept as pla
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,6 @@ from numpy.typing import NDArray
 
 from viewrank.arrays import Arrays, Codes, Flags, Floats, blocks
 from viewrank.spec.protocol import Method
-from viewrank.study.jobs import computed_once
 from viewrank.study.methods.base import Learner, Ranker, class_weights
 
 LEAF, UNREACHED = -1, -2
@@ -83,7 +83,7 @@ class Trees(Learner):
     def load(self, saved: Arrays) -> TreesRanker:
         return TreesRanker(saved["feature"], saved["threshold"], saved["missing_left"], saved["value"])
 
-    @computed_once
+    @cached_property
     def _thresholds(self) -> list[Floats]:
         return [thresholds_of(column, self.protocol.trees.bins) for column in self.training.T]
 
