@@ -66,6 +66,14 @@ def test_malformed_json(attempt, content):
     assert first_finding(attempt, SUMMARY, content) == ("file-malformed", SUMMARY)
 
 
+@pytest.mark.parametrize("depth", [2000, 48_000])
+def test_json_that_can_be_decoded_but_is_too_deep_to_handle(attempt, depth):
+    with attempt.editing(SUMMARY) as summary:
+        summary["endpoint"] = "DEEP"
+    content = (attempt.path / SUMMARY).read_bytes().replace(b'"DEEP"', b'{"a":' * depth + b"1" + b"}" * depth)
+    assert first_finding(attempt, SUMMARY, content) == ("file-malformed", SUMMARY)
+
+
 def test_a_copied_spec_may_differ_in_comments_only(attempt):
     name = "registration/specs/tolerances.v1.toml"
     content = (attempt.path / name).read_bytes()

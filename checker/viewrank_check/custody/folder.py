@@ -23,6 +23,7 @@ from ..request import is_litter
 from ..site import Site
 from ..spec.protocol import Budgets
 
+MAX_DEPTH = 1000  # of JSON. The decoder goes as deep as the stack allows, which is deeper than can be printed.
 # What the decoders of JSON, TOML, CSV, gzip, zip, NumPy and Parquet raise on bad bytes.
 # Anything else is a fault in the checker, which must never pass for a finding (V4).
 DAMAGE = (
@@ -133,6 +134,7 @@ class AttemptFolder:
         content = self.read(path)
         with self.decoding(path):
             document = json.loads(content.decode(), object_pairs_hook=_unique_keys, parse_constant=_refuse_constant)
+            _refuse_deep(document)
             return msgspec.convert(document, dict[str, Any])
 
     def record[Record](self, path: str, kind: type[Record]) -> Record:
@@ -151,6 +153,15 @@ def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     if len(document) < len(pairs):
         raise ValueError("a key is repeated")
     return document
+
+
+def _refuse_deep(document: object) -> None:
+    level = [document]
+    for _ in range(MAX_DEPTH):
+        holders = (each.values() if isinstance(each, dict) else each for each in level if isinstance(each, dict | list))
+        if not (level := [inner for holder in holders for inner in holder]):
+            return
+    raise ValueError("it is nested too deeply")
 
 
 def _refuse_constant(name: str) -> None:
