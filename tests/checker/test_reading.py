@@ -3,6 +3,7 @@
 import io
 import os
 import tomllib
+import zipfile
 
 import msgspec
 import numpy as np
@@ -193,6 +194,18 @@ def test_a_pattern_must_find_the_same_names_in_every_part(tmp_path):
     InputTable(parts[:2], CatalogueColumns({"z*": Column()}), V2).check_headers()
     with pytest.raises(InputError, match="other columns"):
         InputTable(parts, CatalogueColumns({"z*": Column()}), V2).check_headers()
+
+
+@pytest.mark.parametrize("packing", [zipfile.ZIP_DEFLATED, zipfile.ZIP_LZMA, zipfile.ZIP_ZSTANDARD])
+def test_a_damaged_npz_is_refused_however_it_is_packed(tmp_path, packing):
+    with zipfile.ZipFile(path := tmp_path / "t.npz", "w", packing) as archive, archive.open("x.npy", "w") as member:
+        np.save(member, np.arange(1000.0))
+    table = InputTable([path], CatalogueColumns({"x": Column()}), V2)
+    assert numbers(table).tolist() == list(range(1000))
+    content = path.read_bytes()
+    path.write_bytes(content[:44] + b"\xff" * 100 + content[144:])
+    with pytest.raises(InputError, match="cannot be read"):
+        numbers(table)
 
 
 def parts_of(folder, names, rules=V2):

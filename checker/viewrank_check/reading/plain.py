@@ -28,6 +28,7 @@ from .source import (
     describe_from_yaml,
     from_array,
     held,
+    library_errors,
     rows_per_block,
     tag_of,
 )
@@ -126,7 +127,8 @@ def describe_from_schema(source: Source, schema: pa.Schema, metadata: dict[bytes
 def npz_source(opener: Opener, _rules: Columns) -> Source:
     def read(places: Sequence[int]) -> Blocks:
         with opener() as stream, zipfile.ZipFile(stream) as archive, ExitStack() as stack:
-            arrays = [_NpyStream(stack.enter_context(archive.open(members[place]))) for place in places]
+            with library_errors():  # each way of packing a member has errors of its own
+                arrays = [_NpyStream(stack.enter_context(archive.open(members[place]))) for place in places]
             if len({array.rows for array in arrays}) > 1:
                 raise ValueError("its arrays are not equally long")
             step = rows_per_block(sum(array.size for array in arrays))
@@ -150,7 +152,8 @@ class _NpyStream:
         self.whole = self._read(self.rows).reshape(self.shape, order="F") if by_column else None
 
     def _read(self, rows: int) -> NDArray[Any]:
-        return np.frombuffer(self.stream.read(rows * self.size * self.dtype.itemsize), self.dtype)
+        with library_errors():
+            return np.frombuffer(self.stream.read(rows * self.size * self.dtype.itemsize), self.dtype)
 
     def next_rows(self, start: int, count: int) -> NDArray[Any]:
         count = min(count, self.rows - start)
