@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from .errors import BudgetExceeded
+from .paths import exists
 from .process import handling
 from .spec.protocol import Budgets
 from .spec.study import UNLIMITED
@@ -110,7 +111,7 @@ class Guard:
                 f"this cgroup's memory limit is {limit / MIB:.0f} MiB, under budgets.memory_mib = "
                 f"{budgets.memory_mib:g}; give the container more memory"
             )
-        volume = next(folder for folder in (self.receipts, *self.receipts.parents) if folder.exists())
+        volume = next(folder for folder in (self.receipts, *self.receipts.parents) if exists(folder))
         free = shutil.disk_usage(volume).free
         if free < budgets.reserve_gib * GIB:
             raise BudgetExceeded(

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from . import __version__
 from .errors import UsageError
+from .paths import exists, is_dir
 
 REQUIREMENTS = (
     "real-data",
@@ -93,7 +94,7 @@ def _sha256(text: str) -> str:
 
 
 def make_request(arguments: argparse.Namespace) -> Request:
-    if arguments.data and not arguments.data.exists():
+    if arguments.data and not exists(arguments.data):
         raise UsageError(f"--data {arguments.data} does not exist")
     out = arguments.out or Path("out")
     run = Path(os.path.normpath(_find_attempt(arguments.run, out / "runs").absolute()))
@@ -111,12 +112,12 @@ def make_request(arguments: argparse.Namespace) -> Request:
 
 def _find_attempt(run: str | None, runs: Path) -> Path:
     if run is None:
-        if attempts := attempts_in(runs):
+        if attempts := list(filter(is_dir, attempts_in(runs))):
             return attempts[-1]
         raise UsageError(f"there is no attempt in {runs}; make one with `viewrank run`, or give --out or RUN")
     for folder in (Path(run), runs / run):
-        if run and folder.is_dir():
-            if (folder / "runs").is_dir() and not (folder / "attempt.json").exists():
+        if run and is_dir(folder):
+            if is_dir(folder / "runs") and not exists(folder / "attempt.json"):
                 raise UsageError(f"{folder} is an output folder, not an attempt; give it as --out")
             return folder
     raise UsageError(f"{run!r} is neither a folder nor the id of an attempt in {runs}")
@@ -128,5 +129,5 @@ def is_litter(name: str) -> bool:
 
 
 def attempts_in(runs: Path) -> list[Path]:
-    """The attempts in a folder, oldest first."""
-    return sorted(path for path in runs.glob("[!.]*") if path.is_dir())
+    """The entries of a folder that may be attempts, oldest first."""
+    return sorted(runs.glob("[!.]*"))

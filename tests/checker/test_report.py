@@ -85,6 +85,7 @@ def test_lists_without_a_page_are_a_finding_and_a_report_that_claims_nothing_is_
         ("Gain supported <div id=verdict><div>No</div> gain\n demonstrated</div>", "No gain demonstrated"),
         ("<p id='verdict'>Nothing</p> Gain supported", None),
         ("<style>Gain supported</style><!-- Gain supported -->Insufficient evidence", "Insufficient evidence"),
+        ("<![CDATA[ > Gain supported ]]> Insufficient evidence", "Gain supported"),
         ("<![odd]> Gain&#32;supported, not Insufficient evidence", "Gain supported"),
     ],
 )

@@ -13,6 +13,7 @@ from ..errors import Halt, InputError, UsageError
 from ..findings import Code
 from ..originals.confirm import confirm_copy
 from ..originals.record import Import, OlderImport, read_import, readmes
+from ..paths import exists, is_file
 from ..reading.discovery import IMPORT_RECORD, Data
 from ..reading.entries import Folder
 from ..reading.files import InputTable
@@ -88,7 +89,7 @@ def check_inputs(audit: Audit, record: AttemptRecord, registered: AnyRegistratio
 def check_untouched(audit: Audit, inputs: Inputs) -> None:
     """The bytes that were parsed must be the bytes that were hashed."""
     for path, stamp in inputs.stamps.items():
-        if not path.exists() or _stamp(path) != stamp:
+        if not exists(path) or _stamp(path) != stamp:
             raise audit.at(Code.INPUT_CHANGED, path.name).halt("the file changed during the check")
 
 
@@ -102,13 +103,13 @@ def _data_path(audit: Audit, record: AttemptRecord) -> Path:
         return audit.request.data
     if record.data is None or not Path(record.data).is_absolute():
         raise audit.at(Code.ATTEMPT_RECORD, ATTEMPT).halt("data is not an absolute path", record.data)
-    if not Path(record.data).exists():
+    if not exists(Path(record.data)):
         raise UsageError(f"the recorded inputs, {record.data}, are not there; give --data PATH, or --without-inputs")
     return Path(record.data)
 
 
 def _source(data: Data) -> Source:
-    return "table" if data.is_users else "arrays" if (data.path / FEATURE_ARRAYS).is_file() else "catalogues"
+    return "table" if data.is_users else "arrays" if is_file(data.path / FEATURE_ARRAYS) else "catalogues"
 
 
 def _late_inputs(audit: Audit, registered: AnyRegistration, awaited: list[str]) -> list[CatalogueFile]:
@@ -140,7 +141,7 @@ def _in_order(audit: Audit, files: Sequence[InputFile], artifact: str) -> Sequen
 
 def _check_arrays(audit: Audit, data: Data, registered: AnyRegistration) -> Inputs:
     names = (FEATURE_ARRAYS, SAVED_SPLITS, PREDICTIONS, IMPORT_RECORD)
-    parts = {name: [data.path / name] for name in names if (data.path / name).is_file()}
+    parts = {name: [data.path / name] for name in names if is_file(data.path / name)}
     if SAVED_SPLITS not in parts:
         raise InputError("P1", f"{data.path} has {FEATURE_ARRAYS} but no {SAVED_SPLITS}")
     stamps = _check_files(audit, "data", [Found(file, data.folder) for [file] in parts.values()], registered.inputs)
@@ -183,14 +184,14 @@ def _imported_copy(audit: Audit, name: str) -> Folder:
     copy = audit.request.run.parent.parent / "inputs" / name
     if not is_plain_name(name) or copy.is_symlink() or any(path.is_symlink() for path in copy.rglob("*")):
         raise audit.at(Code.FILE_UNSAFE, ATTEMPT, clause="I7").halt("imported_copy leads out of inputs/", name)
-    if not (copy / IMPORT_RECORD).is_file():
+    if not is_file(copy / IMPORT_RECORD):
         raise audit.at(Code.INPUT_SET, ATTEMPT).halt(f"there is no imported copy at {copy}")
     return Folder(copy, audit.study.columns)
 
 
 def _require_whole_copy(data: Data, listed: list[InputFile]) -> None:
     for file in listed:
-        if isinstance(file, CatalogueFile) and not file.copied and not (data.path / file.path).exists():
+        if isinstance(file, CatalogueFile) and not file.copied and not exists(data.path / file.path):
             raise UsageError(f"the run read {file.path} in place, so it is not in this copy; give --data the originals")
 
 

@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..guard import MIB
+from ..paths import is_file
 from ..reading.cells import Floats, widened
 from ..reading.source import Blocks, Field, Source, frame_lines, from_array, from_vectors, library_errors, yaml_columns
 from ..spec.values import WHITE_SPACE
@@ -83,7 +84,7 @@ def readme_of(path: Path) -> Path | None:
     """The `ReadMe` beside a CDS table that does not describe itself."""
     if any(line.lower().startswith("byte-by-byte description") for line in lines_of(path)):
         return None
-    beside = (file for file in sorted(path.parent.iterdir()) if file.name.lower() == "readme" and file.is_file())
+    beside = (file for file in sorted(path.parent.iterdir()) if file.name.lower() == "readme" and is_file(file))
     return next(beside, None)
 
 

@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from ..errors import InputError
+from ..paths import is_file
 from ..spec.columns import CatalogueColumns
 from ..spec.expressions import TABLE
 from ..spec.study import Study
@@ -37,15 +38,15 @@ class Data:
 
     @property
     def is_copy(self) -> bool:
-        return (self.path / IMPORT_RECORD).is_file()
+        return is_file(self.path / IMPORT_RECORD)
 
     @property
     def folder(self) -> Folder:
-        return Folder(self.path.parent if self.is_users and self.path.is_file() else self.path, self.study.columns)
+        return Folder(self.path.parent if self.is_users and is_file(self.path) else self.path, self.study.columns)
 
     def entry(self, name: str) -> Path:
         layout, folder = self.layouts[name], self.folder
-        if name == TABLE and self.path.is_file():
+        if name == TABLE and is_file(self.path):
             return self.path
         if layout.file is None or self._is_renamed(name):
             return folder.named(name)

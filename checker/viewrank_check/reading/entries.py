@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..errors import InputError
+from ..paths import exists, is_dir, is_file
 from ..spec.columns import Columns
 
 PARQUET_ENDINGS = (".parquet", ".parq", ".pq")
@@ -23,7 +24,7 @@ class Folder:
         return InputError(clause if self.rules.version > 1 else "I1", problem)
 
     def _visible(self, folder: Path) -> list[Path]:
-        if not folder.is_dir():
+        if not is_dir(folder):
             raise self._error("F2", f"{folder} is not a folder")
         shown = (path for path in folder.iterdir() if not re.match(self.rules.ignored_names, path.name.lower()))
         return sorted(shown, key=lambda path: path.name)
@@ -50,14 +51,14 @@ class Folder:
                 raise InputError("F2", f"{file} is not within DATA")
             if any(re.match(self.rules.ignored_names, name.lower()) for name in path.parts):
                 return None
-        return self.path / path if (self.path / path).exists() else None
+        return self.path / path if exists(self.path / path) else None
 
     def files(self, entry: Path) -> list[Path]:
         """Every file in or below an entry, in order of path."""
-        if entry.is_file():
+        if is_file(entry):
             return [entry]
         inside = self._visible(entry)
-        if self.rules.version == 1 and not all(path.is_file() for path in inside):
+        if self.rules.version == 1 and not all(is_file(path) for path in inside):
             raise InputError("I1", f"{entry} must be a file, or a folder that holds files and nothing else")
         return [file for path in inside for file in self.files(path)]
 
@@ -86,7 +87,7 @@ def is_parquet(path: Path) -> bool:
 
 
 def is_flux_file(path: Path) -> bool:
-    return stem(path).startswith("higal") and stem(path).endswith("_fir") and path.is_file()
+    return stem(path).startswith("higal") and stem(path).endswith("_fir") and is_file(path)
 
 
 def partition(file: Path, entry: Path) -> re.Match[str] | None:

@@ -14,6 +14,7 @@ import numpy as np
 from ..audit import Audit
 from ..custody.tables import SavedTable
 from ..findings import Code
+from ..paths import is_file
 from ..reading.cells import Floats, Ints
 from ..reading.source import tag_of
 from ..rebuild.cohort import UNKNOWN, Cohort
@@ -35,7 +36,7 @@ REMEDY = "`viewrank report` writes the report anew"
 def check_report(audit: Audit, cohort: Cohort) -> None:
     folder = audit.request.run.parent.parent / "reports" / audit.request.run.name
     page = Page(folder / PAGE)
-    has_lists = any(path.is_file() and not is_litter(path.name) for path in (folder / "review_lists").glob("*"))
+    has_lists = any(is_file(path) and not is_litter(path.name) for path in (folder / "review_lists").glob("*"))
     if "verdict" not in page.ids and ("no-result" in page.ids or not has_lists):
         return
     if page.verdict != (phrase := PHRASES[str(audit.verdict)]):
@@ -75,7 +76,7 @@ def _site(audit: Audit, name: str) -> Site:
 def _check_lists(audit: Audit, folder: Path, stem: str, designations: Iterable[str]) -> None:
     for suffix, (read, spell) in LISTS.items():
         site, path = _site(audit, stem + suffix), folder / (stem + suffix)
-        if not path.is_file():
+        if not is_file(path):
             site.report(f"the report lacks this list; {REMEDY}")
             continue
         try:
@@ -140,7 +141,7 @@ class Page(HTMLParser):
         self._whole: list[str] = []
         self._inside: list[str] = []
         self._verdict_tag, self._depth, self._is_code = "", 0, False
-        if path.is_file():
+        if is_file(path):
             self.feed(path.read_text(encoding="utf-8", errors="replace").replace("<![", "<!"))  # as browsers read it
             self.close()
 
