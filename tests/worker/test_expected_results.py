@@ -173,6 +173,6 @@ def test_splits_that_follow_neither_rule_are_refused(arrays, column, value, comp
 def test_a_cut_off_archive_is_refused(arrays, tmp_path):
     (arrays / "features.npz").write_bytes((arrays / "features.npz").read_bytes()[:5000])
     assert (
-        "features.npz: cannot read"
+        "features.npz: cannot be read"
         in viewrank("run", arrays, "--out", tmp_path, "--spec", write_spec(tmp_path), expect=2).stderr
     )

@@ -314,3 +314,16 @@ def test_a_name_that_is_not_utf8(shelf, ending, content):
         pytest.skip("this file system allows no such name")
     assert shelf.read(odd.name, None, WANTED) == shelf.read(odd.name, None, WANTED, copy=True) == SCALARS
     assert [file.path for file in shelf.record.originals] == [shelf.file.path] == [rf"caf\xe9{ending}"]
+
+
+@pytest.mark.parametrize("packing", [zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA, zipfile.ZIP_ZSTANDARD])
+def test_a_damaged_array_is_refused_however_it_was_packed(shelf, packing):
+    def damaged(path):
+        with zipfile.ZipFile(path, "w", packing) as archive:
+            for name, values in (("ids", IDS), ("z", VECTORS)):
+                with archive.open(f"{name}.npy", "w") as member:
+                    np.save(member, values)
+        whole, packed = path.read_bytes(), 30 + len("ids.npy")  # past the first member's header
+        path.write_bytes(whole[: packed + 4] + b"\xff" * 20 + whole[packed + 24 :])
+
+    assert "If it is damaged or cut off" in shelf.refusal("t.npz", damaged, WANTED)

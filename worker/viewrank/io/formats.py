@@ -14,7 +14,7 @@ from lzma import LZMAError
 from pathlib import Path
 from typing import BinaryIO, Literal, cast
 
-from viewrank.errors import InputError
+from viewrank.errors import InputError, ViewrankError
 
 Format = Literal[
     "delimited", "workbook", "ecsv", "ipac", "votable", "fits", "hdf5", "cds", "sextractor", "parquet", "arrow", "npz"
@@ -159,6 +159,6 @@ def explained(path: Path, *faults: type[Exception]) -> Iterator[None]:
     try:
         yield
     except damage as error:
-        if isinstance(error, MemoryError | InputError | PermissionError):
+        if isinstance(error, MemoryError | ViewrankError | PermissionError):
             raise
         raise InputError(f"{path}: cannot be read ({error}). If it is damaged or cut off, fetch it again.") from None

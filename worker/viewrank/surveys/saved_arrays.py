@@ -1,10 +1,8 @@
 """Arrays saved by the published program as a source, on their saved splits (P1 to P4)."""
 
 import re
-import zlib
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +12,7 @@ from viewrank.cohort.inputs import FEATURES, PREDICTIONS, SPLITS, Inputs
 from viewrank.cohort.source import Measurements
 from viewrank.cohort.split_file import read_split_file
 from viewrank.errors import InputError
+from viewrank.io.formats import explained
 from viewrank.records import FORMAT_VERSION
 from viewrank.spec import Spec
 from viewrank.study.cohort import NEGATIVE, POSITIVE, UNKNOWN, Population, Splits
@@ -119,8 +118,5 @@ class SavedArrays:
 
 
 def _load(path: Path, name: str) -> NDArray[Any]:
-    try:
-        with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-            return np.asarray(archive[name])
-    except (KeyError, ValueError, EOFError, BadZipFile, zlib.error) as error:
-        raise InputError(f"{path}: cannot read `{name}` ({error}). Fetch the file again.") from None
+    with explained(path, Exception), path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+        return np.asarray(archive[name])

@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from tokenize import TokenError
 from typing import IO, Any
 from xml.etree import ElementTree
 
@@ -29,7 +28,6 @@ from viewrank.io.readers.votable import stated_frames
 _SCALAR = r"""('(?:[^']|'')*'|"(?:[^"\\]|\\.)*"|[^,}\n]+)"""
 _NAME_AND_UNIT = re.compile(rf"^- \{{?name: {_SCALAR},?\s+unit: {_SCALAR}", re.MULTILINE)
 _ARROW_FAULTS = (pa.ArrowException, OSError, UnicodeError, ElementTree.ParseError)
-_NPZ_FAULTS = (zipfile.BadZipFile, ValueError, OSError, RuntimeError, TokenError, SyntaxError)
 
 
 def open_plain(path: Path) -> RawTable:
@@ -141,7 +139,7 @@ def _ordinary(cells: pa.Array) -> pa.Array:
 
 
 def open_npz(path: Path) -> RawTable:
-    with explained(path, *_NPZ_FAULTS), open_bytes(path) as file, zipfile.ZipFile(file) as archive:
+    with _archive(path) as archive:
         names = [member.removesuffix(".npy") for member in archive.namelist() if member.endswith(".npy")]
         headers = [_npy_header(archive.open(f"{name}.npy")) for name in names]
     return RawTable(
@@ -155,6 +153,13 @@ def open_npz(path: Path) -> RawTable:
     )
 
 
+@contextmanager
+def _archive(path: Path) -> Iterator[zipfile.ZipFile]:
+    """Each way of packing has its own exception for damage, and NumPy's header parser has several more."""
+    with explained(path, Exception), open_bytes(path) as file, zipfile.ZipFile(file) as archive:
+        yield archive
+
+
 def _npy_header(member: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
     is_first_version = npy.read_magic(member) == (1, 0)
     return (npy.read_array_header_1_0 if is_first_version else npy.read_array_header_2_0)(member)
@@ -162,7 +167,7 @@ def _npy_header(member: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[Any]
 
 def _npz_batches(path: Path, names: list[str]) -> Iterator[Batch]:
     """`np.load` would hold each array whole. Bytes are only ever viewed as numbers or text, so nothing is unpickled."""
-    with explained(path, *_NPZ_FAULTS), open_bytes(path) as file, zipfile.ZipFile(file) as archive:
+    with _archive(path) as archive:
         members = [archive.open(f"{name}.npy") for name in names]
         headers = list(map(_npy_header, members))
         for name, (shape, _, dtype) in zip(names, headers, strict=True):
