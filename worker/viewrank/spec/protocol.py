@@ -20,7 +20,6 @@ _MOST_FOLDS = 100
 
 
 @cache
-@cache  # `power` asks for the same few, many thousand times
 def exact(number: float) -> Fraction:
     """A spec's number as it was written, which the nearest float is not.
 
